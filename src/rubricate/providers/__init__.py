@@ -1,0 +1,1 @@
+"""Wire formats. Retries, packing, money and state are written once, in `dispatch`."""

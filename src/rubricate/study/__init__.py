@@ -1,0 +1,1 @@
+"""What the researcher wrote: config, codebook, tables and gold labels."""
