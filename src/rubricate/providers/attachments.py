@@ -67,5 +67,8 @@ def refusal(kind: str, facts: FileFacts) -> str | None:
         limits.append((max(facts.width, facts.height), ANTHROPIC_SIDE, "pixels a side"))
     for found, most, unit in limits:
         if found > most:
-            return f"{facts.name} has {found:,} {unit}, and {kind} takes at most {most:,}. Shrink or split it."
+            return (
+                f"{facts.name} has {found:,} {unit}, and {kind} takes at most {most:,}. "
+                "Shrink or split it."
+            )
     return None

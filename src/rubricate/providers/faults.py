@@ -128,6 +128,8 @@ def _kind(status: int, codes: str, message: str) -> FaultKind:
         for kind, pattern in BY_MESSAGE.items():
             if re.search(pattern, message):
                 return kind
+    if status == 429 and "processing queue" in message:
+        return "queue_full"
     if status == 429:
         # One request that is larger than a minute's allowance would be refused for ever.
         return "doubtful" if "request too large" in message else "rate_limit"

@@ -17,7 +17,7 @@ VERSION = "2026-10-21"
 SAMPLING_VERSION = "2023-06-01"
 SAMPLING = {"temperature", "top_p", "top_k"}
 MARK = {"cache_control": {"type": "ephemeral"}}
-ENDINGS: dict[str | None, Literal["truncated", "refused", "too_long"]] = {
+ENDINGS: dict[str | None, Literal["complete", "truncated", "refused", "too_long"]] = {
     "max_tokens": "truncated",
     "model_context_window_exceeded": "truncated",
     "pause_turn": "truncated",
