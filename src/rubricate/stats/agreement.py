@@ -58,7 +58,7 @@ def cohen_kappa(
         miss = of_a @ gaps**2 @ of_b / (of_a @ gaps @ of_b or 1)
     if len(labels) == 1:
         return Estimate(note="only one label occurs")
-    return _beyond_chance(weights, observed, chance, miss, weights.max(), level, seed)
+    return _beyond_chance(weights, observed, chance, miss, level, seed)
 
 
 def krippendorff_alpha(
@@ -89,7 +89,7 @@ def krippendorff_alpha(
     to_others = _mean_distance(values, metric, seed) * len(values) / (len(values) - 1)
     chance = np.bincount(np.nonzero(present)[0], to_others) / size
     miss = 1.0 if metric in ("nominal", "set") else float(typical_swap(values))
-    return _beyond_chance(size, observed, chance, miss, 2, level, seed)
+    return _beyond_chance(size, observed, chance, miss, level, seed)
 
 
 def pairwise_agreement(
@@ -153,21 +153,19 @@ def _beyond_chance(
     observed: np.ndarray,
     chance: np.ndarray,
     miss: float,
-    extra: float,
     level: float,
     seed: int,
 ) -> Estimate:
     """Return 1 - mean(observed) / mean(chance) over rows of the given size, with an interval.
 
     The interval is a Bayesian bootstrap (Rubin 1981, Annals of Statistics 9(1), 130-134). As in
-    the exact binomial interval, each limit gets one `extra` row against it: a disagreement of
+    the exact binomial interval, each limit gets one more row against it: a disagreement of
     distance `miss`, or an agreement on a rare value. So perfect agreement still has a width.
     """
     rng = np.random.default_rng(seed)
     expected = np.average(chance, weights=size)
     value = float(1 - np.average(observed, weights=size) / expected)
-    agreeing = np.mean(observed == 0)
-    miss = agreeing * miss + (1 - agreeing) * typical_size(observed.astype(float))
+    miss = max(miss, float(typical_size(observed.astype(float))))
 
     # Random blocks of rows vary as the rows do, and keep the cost flat in a long table.
     block = rng.permutation(len(size)) % BLOCKS
@@ -175,8 +173,8 @@ def _beyond_chance(
     parts = (size * observed, size * (2 * chance - expected))
     sums = np.column_stack([np.bincount(block, part) for part in parts])
     seen, possible = (rng.standard_exponential((DRAWS, len(sums))) @ sums).T
-    added = extra * rng.standard_exponential(DRAWS)
+    added = size.max() * rng.standard_exponential(DRAWS)
     worse = (seen + added * miss) / (possible + added * max(miss - expected, expected))
-    better = seen / (possible + added * (2 * typical_size(chance) - expected))
+    better = seen / (possible + added * (2 * miss - expected))
     low, high = 1 - np.quantile(worse, 1 - tail(level)), 1 - np.quantile(better, tail(level))
     return Estimate(value, float(min(max(low, -1), value)), float(max(min(high, 1), value)))

@@ -57,7 +57,7 @@ def proportion(
     *,
     weights: np.ndarray | None = None,
     level: float = 0.95,
-    heaviest: float | None = None,
+    heaviest: float = 0,
     repeats: np.ndarray | None = None,
 ) -> Estimate:
     """Return the weighted mean of values in [0, 1], such as hits, with its interval.
@@ -71,7 +71,7 @@ def proportion(
     weights = checked_weights(weights, len(values))
     repeats = np.ones(len(values)) if repeats is None else repeats
     mean = float(np.average(values, weights=weights * repeats))
-    lower, upper = beta_shapes(values, weights, repeats, heaviest or weights.max())
+    lower, upper = beta_shapes(values, weights, repeats, max(heaviest, weights.max()))
     low, high = _limits(lower, upper, level)
     return Estimate(mean, min(low, mean), max(high, mean))
 
@@ -131,6 +131,14 @@ def ratio(top: np.ndarray | float, bottom: np.ndarray | float) -> np.ndarray:
 def typical_size(sizes: np.ndarray) -> np.ndarray:
     """Return Σs²/Σs down each column: the size of the terms that make up most of the sum."""
     return np.nan_to_num(ratio((sizes**2).sum(axis=0), sizes.sum(axis=0)))
+
+
+def effective_count(sizes: np.ndarray) -> np.ndarray:
+    """Return (Σs)²/Σs² down each column: how many equal terms a sum of unequal ones is worth.
+
+    Satterthwaite (1946), Biometrics Bulletin 2(6), 110-114.
+    """
+    return np.nan_to_num(ratio(sizes.sum(axis=0), typical_size(sizes)))
 
 
 def typical_swap(values: np.ndarray) -> np.ndarray:

@@ -19,7 +19,8 @@ def accuracy_width(n: int, *, accuracy: float = 0.85, level: float = 0.95) -> fl
     reach = 6 * sqrt(n * accuracy * (1 - accuracy)) + 6
     hits = np.arange(max(0, int(n * accuracy - reach)), min(n, int(n * accuracy + reach)) + 1)
     chances = np.diff(bdtr(hits, n, accuracy), prepend=0)
-    return float(chances @ [np.ptp(exact_interval(x, n, level=level)) for x in hits])
+    low, high = np.array([exact_interval(x, n, level=level) for x in hits.tolist()]).T
+    return float(chances @ (high - low))
 
 
 def size_for_accuracy(width: float, *, accuracy: float = 0.85, level: float = 0.95) -> int:

@@ -4,7 +4,7 @@ Egami, Hinck, Stewart and Wei (2023), "Using imperfect surrogates for downstream
 Angelopoulos, Bates, Fannjiang, Jordan and Zrnic (2023), Science 382(6671), 669-674.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -12,6 +12,7 @@ from scipy.special import expit, stdtrit
 
 from rubricate.stats.intervals import (
     Estimate,
+    effective_count,
     normal_quantile,
     ratio,
     tail,
@@ -23,8 +24,7 @@ from rubricate.stats.sampling import gold_weights
 Family = Literal["ols", "logit"]
 
 MIN_GOLD_ROWS = 20
-MIN_INFORMATIVE_ROWS = 5
-MIN_CLUSTERS = 10
+MIN_EFFECTIVE_COUNT = 5
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def corrected_regression(
     probability: np.ndarray | None = None,
     known: np.ndarray | None = None,
     cluster: np.ndarray | None = None,
-    reliance: float = 1.0,
+    reliance: float | Literal["tuned"] = 1.0,
     level: float = 0.95,
 ) -> Regression:
     """Solve Σ λ m(model row) + (R/π) [m(gold row) - λ m(model row)] = 0, m = x (y - μ(x'b)).
@@ -94,7 +94,7 @@ def corrected_regression(
     `y` and the design matrix `x` (intercept included) are built from the model's labels, with NaN
     where it gave none. `gold_y` and `gold_x` are built from gold, with NaN outside the sample;
     omit the one that holds no coded variable. `probability` and `known` are as for shares.
-    `reliance` is λ: 0 uses gold alone.
+    `reliance` is λ: 0 uses gold alone, and `tuned` picks the most precise, which helps weak models.
 
     `se` is the sandwich J⁻¹ M J⁻¹, summed within each `cluster`. The interval is wider than
     ± z se, to allow for errors that the sample missed. Where gold is too thin, an estimate has a
@@ -112,8 +112,11 @@ def corrected_regression(
     as_labelled = _Rows(y[labelled], x[labelled], np.ones(labelled.sum()), family)
     naive = _naive(as_labelled, None if cluster is None else cluster[labelled], level)
     # Any guess keeps the correction unbiased, so a missing label costs precision only.
-    model = _Rows(_filled(y), _filled(x), reliance * (1 - weights), family)
+    model = _Rows(_filled(y), _filled(x), 1 - weights, family)
     gold = _Rows(gold_y[sampled], gold_x[sampled], weights[sampled], family)
+    if reliance == "tuned":
+        reliance = _best_reliance(model, gold, sampled)
+    model = replace(model, weights=reliance * model.weights)
     corrected = _corrected(model, gold, sampled, cluster, level)
     return Regression(naive, corrected, len(y), int(np.sum(~labelled)), len(gold.y))
 
@@ -125,6 +128,22 @@ def _naive(rows: _Rows, cluster: np.ndarray | None, level: float) -> list[Estima
     b, bread = fit
     se = np.sqrt(_sandwich(rows.scores(b) @ bread, cluster))
     return _estimates(b, se, normal_quantile(level) * se, [""] * len(b))
+
+
+def _best_reliance(model: _Rows, gold: _Rows, sampled: np.ndarray) -> float:
+    """Return the slope of gold's scores on the model's, averaged over terms and kept in [0, 1].
+
+    Angelopoulos, Duchi and Zrnic (2023), "PPI++: efficient prediction-powered inference".
+    """
+    fit = _solve(gold)
+    if fit is None:
+        return 1.0
+    b, bread = fit
+    paired = replace(gold, y=model.y[sampled], x=model.x[sampled])
+    of_model, of_gold = paired.scores(b) @ bread, gold.scores(b) @ bread
+    noise = gold.weights * (gold.weights - 1)
+    slopes = ratio(noise @ (of_model * of_gold), noise @ of_model**2)
+    return float(np.clip(np.nan_to_num(slopes, nan=1).mean(), 0, 1))
 
 
 def _corrected(
@@ -144,55 +163,54 @@ def _corrected(
     influence[sampled] += of_gold * gold.weights[:, None]
     variance = _sandwich(influence, cluster)
 
-    safe, freedom = _sandwich(influence, None), n - terms
-    clusters = None if cluster is None else int(cluster.max()) + 1
-    if clusters is not None and clusters > 1:
-        safe = np.maximum(safe, variance * clusters / (clusters - 1))
-        freedom = min(freedom, clusters - 1)
-    unseen = normal_quantile(level) ** 2 * _one_error(of_model, of_gold, sampled, gold.weights)
-    margin = stdtrit(max(freedom, 1), 1 - tail(level)) * np.sqrt(safe + unseen)
-    return _estimates(b, np.sqrt(variance), margin, _too_thin(gold, bread, clusters))
+    # A term rests on the rows and clusters whose outcomes can move it.
+    pull = (model.x @ bread) ** 2
+    clusters = np.full(terms, np.inf) if cluster is None else effective_count(_sums(pull, cluster))
+    spare = np.maximum(clusters - 2, 1)
+    safe = np.maximum(_sandwich(influence, None), variance * (1 + 2 / spare))
+    safe += _unseen_errors(of_model, of_gold, sampled, gold.weights, level)
+    margin = stdtrit(np.minimum(spare, max(n - terms, 1)), 1 - tail(level)) * np.sqrt(safe)
+    notes = _too_thin(gold, bread, clusters, census=n == len(sampled))
+    return _estimates(b, np.sqrt(variance), margin, notes)
 
 
-def _one_error(
-    of_model: np.ndarray, of_gold: np.ndarray, sampled: np.ndarray, weights: np.ndarray
+def _unseen_errors(
+    of_model: np.ndarray,
+    of_gold: np.ndarray,
+    sampled: np.ndarray,
+    weights: np.ndarray,
+    level: float,
 ) -> np.ndarray:
-    """Return what one more error in the gold sample would add to each term's variance.
+    """Return the variance to add to each term for errors that the gold sample may have missed.
 
-    A sample with few errors shows too little variance. Adding z² of them gives a sample with none
-    the limit of Wilson's interval, and fades as errors are seen. As far as model and gold agree
-    exactly, an error is sized as a swap of two rows' values; otherwise, like those observed.
+    A sample with few errors shows too little variance. A Wald interval for a Poisson count keeps
+    its level if ¾z² events, about three, are added to the variance; so we add that many errors.
+    Each is as large as a swap of two rows' values, or as the errors seen if those are larger.
+    The corpus's own variance is a cushion of the same kind, and counts towards it.
     """
-    errors = of_gold - of_model[sampled]
-    swap = typical_swap(np.vstack([of_model, of_gold]))
-    agreeing = np.mean(errors**2 <= 1e-12 * swap, axis=0)
-    size = agreeing * swap + (1 - agreeing) * typical_size(errors**2)
-    return size * typical_size(weights * (weights - 1))
+    seen = typical_size((of_gold - of_model[sampled]) ** 2)
+    size = np.maximum(typical_swap(np.vstack([of_model, of_gold])), seen)
+    added = 0.75 * normal_quantile(level) ** 2 * size * typical_size(weights * (weights - 1))
+    cushion = np.minimum((of_model**2).sum(axis=0), weights @ of_gold**2)
+    return np.maximum(added - cushion, 0)
 
 
-def _too_thin(gold: _Rows, bread: np.ndarray, clusters: int | None) -> list[str]:
-    """Return for each term the reason, if any, that a normal approximation cannot be trusted.
+def _too_thin(gold: _Rows, bread: np.ndarray, clusters: np.ndarray, census: bool) -> list[str]:
+    """Return for each term the reason, if any, that a normal approximation cannot be trusted."""
+    counted = (gold.weights > 1) | census
+    n, needed = int(counted.sum()), max(MIN_GOLD_ROWS, 5 * len(bread))
+    rows = effective_count((gold.x @ bread * gold.weights[:, None])[counted] ** 2)
 
-    A term rests on (Σa²)²/Σa⁴ gold rows, where a is how far a row's outcome moves it
-    (Satterthwaite 1946, Biometrics Bulletin 2(6), 110-114).
-    """
-    terms = len(bread)
-    if clusters is not None and clusters < MIN_CLUSTERS:
-        return [f"only {clusters} clusters; an interval needs {MIN_CLUSTERS}"] * terms
-    drawn = gold.weights > 1
-    if not drawn.any() and gold.weights.sum() >= 0:
-        return [""] * terms
-    needed = max(MIN_GOLD_ROWS, 5 * terms)
-    if drawn.sum() < needed:
-        return [f"only {drawn.sum()} sampled gold rows; an interval needs {needed}"] * terms
-    pull = (gold.x @ bread * gold.weights[:, None])[drawn] ** 2
-    rows = np.nan_to_num(ratio(pull.sum(axis=0), typical_size(pull)))
-    return [
-        f"this term rests on about {count:.0f} gold rows; code more rows"
-        if count < MIN_INFORMATIVE_ROWS
-        else ""
-        for count in rows
-    ]
+    def reason(rows: float, clusters: float) -> str:
+        if n < needed:
+            return f"only {n} sampled gold rows; an interval needs {needed}"
+        if rows < MIN_EFFECTIVE_COUNT:
+            return f"this term rests on about {rows:.0f} gold rows; code more rows"
+        if clusters < MIN_EFFECTIVE_COUNT:
+            return f"this term rests on about {clusters:.0f} clusters, too few for an interval"
+        return ""
+
+    return list(map(reason, rows, clusters))
 
 
 def _solve(*parts: _Rows) -> tuple[np.ndarray, np.ndarray] | None:
@@ -212,18 +230,20 @@ def _solve(*parts: _Rows) -> tuple[np.ndarray, np.ndarray] | None:
 
 def _inverse(matrix: np.ndarray) -> np.ndarray | None:
     """Invert a positive definite matrix, whatever the units of its columns; else return None."""
-    if not np.all(np.diag(matrix) > 0):
+    if not np.all(np.diag(matrix) > 1e-100):
         return None
-    scale = np.sqrt(np.outer(np.diag(matrix), np.diag(matrix)))
+    scale = np.outer(*[np.sqrt(np.diag(matrix))] * 2)
     if np.linalg.eigvalsh(matrix / scale)[0] < 1e-13:
         return None
     return np.linalg.inv(matrix / scale) / scale
 
 
 def _sandwich(influence: np.ndarray, cluster: np.ndarray | None) -> np.ndarray:
-    if cluster is not None:
-        influence = np.column_stack([np.bincount(cluster, column) for column in influence.T])
-    return (influence**2).sum(axis=0)
+    return ((influence if cluster is None else _sums(influence, cluster)) ** 2).sum(axis=0)
+
+
+def _sums(values: np.ndarray, cluster: np.ndarray) -> np.ndarray:
+    return np.column_stack([np.bincount(cluster, column) for column in values.T])
 
 
 def _estimates(

@@ -18,7 +18,7 @@ def gold_weights(
     sampled = has_gold & ~known
     weights = known.astype(float)
     if probability is None:
-        weights[sampled] = np.count_nonzero(~known) / max(np.count_nonzero(sampled), 1)
+        weights[sampled] = np.sum(~known) / max(int(sampled.sum()), 1)
         return weights
     stated = probability[sampled | (~known & ~np.isnan(probability))]
     if not np.all((stated > 0) & (stated <= 1)):

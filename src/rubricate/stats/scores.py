@@ -189,14 +189,14 @@ def _category(
     """F1 is 2J / (1 + J) for the proportion J = TP / (TP + FP + FN), and takes its interval."""
     hits = said & true
 
-    def among(rows: np.ndarray, heaviest: float | None) -> Estimate:
+    def among(rows: np.ndarray, heaviest: float) -> Estimate:
         return proportion(hits[rows], weights=weights[rows], heaviest=heaviest, level=level)
 
     # A false negative could lie in any stratum, also one where the sample showed none.
     recall, overlap = among(true, weights.max()), among(said | true, weights.max())
     value, low, high = (2 * j / (1 + j) for j in (overlap.value, overlap.low, overlap.high))
     f1 = Estimate(value, low, high) if hits.any() else Estimate(note="no true positive")
-    return CategoryScores(int(true.sum()), among(said, None), recall, f1)
+    return CategoryScores(int(true.sum()), among(said, 0), recall, f1)
 
 
 def _macro_f1(each: list[CategoryScores]) -> float:

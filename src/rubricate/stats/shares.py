@@ -135,6 +135,9 @@ def _stratified(
     sizes = np.bincount(model[~certain] + 1, minlength=categories + 1)
     caps = np.zeros(categories + 1)
     np.maximum.at(caps, model[~certain] + 1, heaviest[~certain])
+    # Very unlikely rows need no allowance while, all together, they weigh less than one of them.
+    falling = -np.sort(-heaviest[~certain])
+    caps = np.minimum(caps, np.minimum(falling, np.arange(len(falling)) + 1).max(initial=0))
     said, truth, weight = model[sampled] + 1, gold[sampled], weights[sampled]
 
     table = np.zeros((categories + 1, categories))
