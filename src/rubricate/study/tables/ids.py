@@ -1,27 +1,43 @@
 """Lists of ids: a plain file of one a line, or a column of any table."""
 
+import re
 from pathlib import Path
 
-from rubricate.study.tables.columns import Wanted
-from rubricate.study.tables.delimited import find_layout
+from rubricate.study.tables.columns import Wanted, folded
+from rubricate.study.tables.delimited import NO_DELIMITER, find_layout
+from rubricate.study.tables.quoting import cells
 from rubricate.study.tables.reader import header, read
 from rubricate.study.tables.source import LINE, SUFFIXES, Source
 from rubricate.study.tables.stream import pieces
 from rubricate.study.tables.values import as_text
 
+# A lone column in a CSV file or a sheet may have no header, and its first id must not be lost.
+# So its first cell is a header only if it reads like one (R writes x).
+LIKE_A_HEADER = re.compile(r"(?i:(.*[ _.-])?ids?)|.*[a-z](Id|ID)s?|x")
+
 
 def read_ids(path: Path, id_column: str | None) -> list[tuple[str, int]]:
     """Each id with its line. Blank ids are left out."""
     source = Source(path)
-    if source.suffix not in SUFFIXES and not path.is_dir():
-        source = Source(path, "csv")
-    name = id_column or "record_id"
-    wanted = Wanted([name])
-    if source.kind in ("csv", "tsv"):
-        if not wanted.all_in(find_layout(source, wanted).names):
-            return plain_ids(source)
-    elif len(names := header(source)) == 1:
-        name = names[0]
+    plain = source.suffix == ".txt" or (source.suffix not in SUFFIXES and not path.is_dir())
+    source = Source(path, "csv") if plain else source
+    text = source.kind in ("csv", "tsv")
+    choices = [name for name in (id_column, "record_id", "id") if name]
+    if plain:
+        layout = find_layout(source, Wanted(choices))
+        name = next((name for name in choices if Wanted([name]).all_in(layout.names)), None)
+        has_header = name and (len(layout.names) > 1 or layout.header_line == 1)
+        return column_ids(source, name) if name and has_header else plain_ids(source)
+    names = header(source)
+    known = [name for name in choices if folded(name) in map(folded, names)]
+    if known or len(names) > 1:
+        return column_ids(source, (known or choices)[0])
+    if text and not (names and LIKE_A_HEADER.fullmatch(names[0])):
+        return [(cells(id_, NO_DELIMITER, 1)[0], line) for id_, line in plain_ids(source)]
+    return column_ids(source, names[0]) if names else []
+
+
+def column_ids(source: Source, name: str) -> list[tuple[str, int]]:
     table = read(source, [name])
     pairs = zip(as_text(table[name]).to_pylist(), table[LINE].to_pylist(), strict=True)
     return [(id_, line) for id_, line in pairs if id_ and not id_.isspace()]

@@ -68,7 +68,7 @@ def as_numbers(
     numbers = pc.if_else(point | comma, plain, None).cast(pa.float64())
     unread = pc.and_not(text.is_valid(), pc.is_finite(numbers).fill_null(False))
     bad = BadRows(source)
-    for at in np.flatnonzero(doubtful | unread.to_numpy(zero_copy_only=False)):
+    for at in np.flatnonzero(doubtful | unread.to_numpy(zero_copy_only=False)).tolist():
         value = text[at].as_py()[:80]
         cause = (
             f"could be {value[:-4]}{value[-3:]} or a number with three decimals. "
