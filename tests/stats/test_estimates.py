@@ -6,6 +6,7 @@ from scipy import optimize, special, stats
 
 from rubricate.stats.intervals import Estimate, difference, wilson_interval
 from rubricate.stats.regression import corrected_mean, corrected_regression
+from rubricate.stats.sampling import holdout_probability
 from rubricate.stats.shares import corrected_shares, shares_by_group
 
 
@@ -62,6 +63,11 @@ def test_a_sample_stratified_by_label_needs_probabilities_on_gold_rows_only():
     assert found.value == approx(0.9 * 0.1 + 0.1 * 0.8)
     margin = np.hypot(0.1 * rare * 0.5**0.5, 0.9 * common * (1 - 50 / 900) ** 0.5)
     assert found.high == approx(0.17 + margin)
+
+
+def test_holdout_probability():
+    # 500 of 2,500 rows are drawn; 300 become known, and 200 stand for the other 2,200.
+    assert holdout_probability(np.array([0.2, 1]), 0.4).tolist() == [approx(200 / 2200), 1]
 
 
 def test_a_group_without_gold_claims_nothing():
@@ -145,6 +151,7 @@ def test_thin_gold_gives_a_reason_in_place_of_an_interval(data):
     assert "only 0 sampled" in last(known=row < 200)
     assert "about 2 gold rows" in last(x=sm.add_constant(1.0 * ((row >= 198) & (row < 230))))
     assert "tell the terms apart" in last(x=sm.add_constant(1.0 * (row > 1400)))
+    assert "stand for 400 rows, not 1,500" in last(probability=np.full(len(y), 0.5))
     assert "about 3 clusters" in last(cluster=row % 3)
     assert "no stable solution" in last(y=1.0 * (row < 50), gold_y=0 * gold, family="logit")
 

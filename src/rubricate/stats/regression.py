@@ -19,7 +19,7 @@ from rubricate.stats.intervals import (
     typical_size,
     typical_swap,
 )
-from rubricate.stats.sampling import gold_weights
+from rubricate.stats.sampling import adds_up, gold_weights
 
 Family = Literal["ols", "logit"]
 
@@ -118,6 +118,12 @@ def corrected_regression(
         reliance = _best_reliance(model, gold, sampled)
     model = replace(model, weights=reliance * model.weights)
     corrected = _corrected(model, gold, sampled, cluster, level)
+    if not adds_up(weights):
+        note = (
+            f"by their probabilities the gold rows stand for {weights.sum():,.0f} rows, "
+            f"not {len(y):,}; correct the probabilities"
+        )
+        corrected = [Estimate(note=note)] * x.shape[1]
     return Regression(naive, corrected, len(y), int(np.sum(~labelled)), len(gold.y))
 
 

@@ -29,6 +29,24 @@ def gold_weights(
     return weights
 
 
+def holdout_probability(probability: np.ndarray, share: float) -> np.ndarray:
+    """Return a row's chance of being in the holdout, given that it is not a known row.
+
+    For a sample drawn with `probability` π and then split at random, a `share` s going to the
+    holdout and the rest being known, that is πs / (1 - π(1 - s)).
+    """
+    return probability * share / (probability * share + (1 - probability))
+
+
+def adds_up(weights: np.ndarray) -> bool:
+    """Return whether the gold rows stand for as many rows as there are, within sampling noise.
+
+    Σ R/π has mean N and variance Σ w(w - 1); six standard errors off is no accident.
+    """
+    noise = weights @ (weights - 1)
+    return not noise or bool((weights.sum() - len(weights)) ** 2 <= 36 * noise)
+
+
 def unsampled_share(weights: np.ndarray, rows: float, repeats: np.ndarray | float = 1) -> float:
     """Return the finite-population factor Σw(w - 1)/Σw², with the weights scaled to sum to `rows`.
 
