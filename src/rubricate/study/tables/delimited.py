@@ -1,6 +1,5 @@
 """CSV and TSV, with commas, semicolons, tabs or bars between the cells."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -12,7 +11,14 @@ import pyarrow.csv
 
 from rubricate.study.tables import limits
 from rubricate.study.tables.columns import HEAD_ROWS, Wanted, find_header, last_header_row
-from rubricate.study.tables.quoting import Split, cells, split_rows
+from rubricate.study.tables.quoting import (
+    Split,
+    cells,
+    is_spaced,
+    settle_quotes,
+    split_rows,
+    without_spacing,
+)
 from rubricate.study.tables.source import LINE, BadRows, Source
 from rubricate.study.tables.stream import pieces
 
@@ -26,6 +32,7 @@ class Layout:
     names: list[str]
     header_line: int
     first_line: int  # of the data
+    spaced: bool = False  # a space follows every delimiter
 
 
 def header(source: Source) -> list[str]:
@@ -66,7 +73,8 @@ def find_layout(source: Source, wanted: Wanted) -> Layout:
         fitting = fitting if len(names) > 1 else 0.5 if at == 0 else 0
         first_line = int(lines[last]) + texts[last].as_py().count("\n") + 1
         mark = delimiter if len(names) > 1 else NO_DELIMITER
-        layout = Layout(mark, names, int(lines[at]) + 1, first_line)
+        spaced = len(names) > 1 and is_spaced("".join(texts[at:HEAD_ROWS].to_pylist()), mark)
+        layout = Layout(mark, names, int(lines[at]) + 1, first_line, spaced)
         held = wanted.held_by(names)
         candidates.append(((held, -layout.header_line if held else 0, fitting, len(names)), layout))
     if not candidates:
@@ -108,6 +116,8 @@ def row_blocks(
         if line < layout.first_line:
             *above, block = block.split(b"\n", layout.first_line - line)
             line += len(above)
+        if layout.spaced:
+            block = without_spacing(block, layout.delimiter)
         block, split = settle_quotes(block, layout.delimiter, finished, line, bad)
         rows, lines = filled_rows(block, split, layout.delimiter)
         if len(rows):
@@ -116,42 +126,6 @@ def row_blocks(
         if len(block) > limits.ROW_BYTES:
             bad.add(line, f"{limits.LONG_ROW} Look for a quote that is never closed.")
             return
-
-
-def settle_quotes(
-    block: bytes, delimiter: str, finished: bool, line: int, bad: BadRows
-) -> tuple[bytes, Split]:
-    """Split a block into rows, once every cell that only starts with a quote is dealt with.
-
-    Programs that quote nothing write cells such as `"No" he said`. Those are kept as typed. Among
-    commas, a quote that is not closed within its cell leaves the cell's end in doubt.
-    """
-    split = split_rows(block, delimiter)
-    if not len(split.misquoted) and not (finished and split.unclosed is not None):
-        return block, split
-    mark = re.escape(delimiter).encode()
-    # The first branch passes over a well-quoted cell, or one that the next block may complete.
-    ending = rb'"(?=[%b\n])' % mark + (b"" if finished else rb'|"?\Z')
-    pattern = rb'"(?<![^%b\n]")(?:[^"]*(?:""[^"]*)*(?:%b)|([^%b\n]*)(?=[%b\n]))'
-    counted = 0
-
-    def quoted(cell: re.Match[bytes]) -> bytes:
-        nonlocal line, counted
-        if cell[1] is None:
-            return cell[0]
-        if cell[0].count(b'"') % 2 and delimiter != "\t":
-            line, counted = line + block.count(b"\n", counted, cell.start()), cell.start()
-            bad.add(
-                line,
-                "a cell starts with a quote that does not close at the cell's end. "
-                'Put the whole cell in quotes, and double ("") each quote inside it.',
-            )
-        elif re.fullmatch(rb'"[^"]*" +', cell[0]):
-            return cell[0].rstrip()
-        return b'"%b"' % cell[0].replace(b'"', b'""')
-
-    block = re.sub(pattern % (mark, ending, mark, mark), quoted, block)
-    return block, split_rows(block, delimiter)
 
 
 def parse(

@@ -21,7 +21,6 @@ def read_ids(path: Path, id_column: str | None) -> list[tuple[str, int]]:
     source = Source(path)
     plain = source.suffix == ".txt" or (source.suffix not in SUFFIXES and not path.is_dir())
     source = Source(path, "csv") if plain else source
-    text = source.kind in ("csv", "tsv")
     choices = [name for name in (id_column, "record_id", "id") if name]
     if plain:
         layout = find_layout(source, Wanted(choices))
@@ -32,9 +31,20 @@ def read_ids(path: Path, id_column: str | None) -> list[tuple[str, int]]:
     known = [name for name in choices if folded(name) in map(folded, names)]
     if known or len(names) > 1:
         return column_ids(source, (known or choices)[0])
-    if text and not (names and LIKE_A_HEADER.fullmatch(names[0])):
+    if not names:
+        return []
+    if source.kind in ("csv", "tsv", "xlsx") and not LIKE_A_HEADER.fullmatch(names[0]):
+        return ids_without_header(source, names[0])
+    return column_ids(source, names[0])
+
+
+def ids_without_header(source: Source, first: str) -> list[tuple[str, int]]:
+    if source.kind != "xlsx":
         return [(cells(id_, NO_DELIMITER, 1)[0], line) for id_, line in plain_ids(source)]
-    return column_ids(source, names[0]) if names else []
+    from rubricate.study.tables import workbook
+
+    line = workbook.find_layout(source, Wanted([first])).last_header_line
+    return [(first, line), *column_ids(source, first)]
 
 
 def column_ids(source: Source, name: str) -> list[tuple[str, int]]:

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rubricate.study.tables.source import BadRows
+
 QUOTE, NEWLINE = ord('"'), ord("\n")
 
 
@@ -55,3 +57,59 @@ def cells(row: str, delimiter: str, most: int) -> list[str]:
     pattern = re.compile(f'(?: *"([^"]*(?:""[^"]*)*)" *|([^{mark}]*)){mark}')
     found = zip(range(most), pattern.finditer(row + delimiter), strict=False)
     return [cell[2] if cell[1] is None else cell[1].replace('""', '"') for _, cell in found]
+
+
+def settle_quotes(
+    block: bytes, delimiter: str, finished: bool, line: int, bad: BadRows
+) -> tuple[bytes, Split]:
+    """Split a block into rows, once every cell that only starts with a quote is dealt with.
+
+    Programs that quote nothing write cells such as `"No" he said`. Those are kept as typed. Among
+    commas, a quote that is not closed within its cell leaves the cell's end in doubt.
+    """
+    split = split_rows(block, delimiter)
+    if not len(split.misquoted) and not (finished and split.unclosed is not None):
+        return block, split
+    mark = re.escape(delimiter).encode()
+    # The first branch passes over a well-quoted cell, or one that the next block may complete.
+    ending = rb'"(?=[%b\n])' % mark + (b"" if finished else rb'|"?\Z')
+    pattern = rb'"(?<![^%b\n]")(?:[^"]*(?:""[^"]*)*(?:%b)|([^%b\n]*)(?=[%b\n]))'
+    counted = 0
+
+    def quoted(cell: re.Match[bytes]) -> bytes:
+        nonlocal line, counted
+        if cell[1] is None:
+            return cell[0]
+        if cell[0].count(b'"') % 2 and delimiter != "\t":
+            line, counted = line + block.count(b"\n", counted, cell.start()), cell.start()
+            bad.add(
+                line,
+                "a cell starts with a quote that does not close at the cell's end. "
+                'Put the whole cell in quotes, and double ("") each quote inside it.',
+            )
+        elif re.fullmatch(rb'"[^"]*" +', cell[0]):
+            return cell[0].rstrip()
+        return b'"%b"' % cell[0].replace(b'"', b'""')
+
+    block = re.sub(pattern % (mark, ending, mark, mark), quoted, block)
+    return block, split_rows(block, delimiter)
+
+
+def is_spaced(rows: str, delimiter: str) -> bool:
+    """Whether the header and every row are typed as `a, b, c`."""
+    mark = re.escape(delimiter)
+    bare = re.sub('"[^"]*"', '"', rows)
+    unspaced = re.search(f'{mark}[^ "\n{mark}]', bare)
+    return delimiter + " " in bare.partition("\n")[0] and not unspaced
+
+
+def without_spacing(block: bytes, delimiter: str) -> bytes:
+    """Drop the space after each delimiter. Quoting the cell makes a second pass harmless."""
+    mark = re.escape(delimiter).encode()
+    in_quotes = rb'("[^"]*(?:""[^"]*)*(?:"|\Z))'
+    pattern = rb"(?<![^%b\n]) ?%b|(?<=%b) ([^%b\n]*)(?=[%b\n])"
+    return re.sub(
+        pattern % (mark, in_quotes, mark, mark, mark),
+        lambda cell: cell[1] or b'"%b"' % cell[2].replace(b'"', b'""'),
+        block,
+    )

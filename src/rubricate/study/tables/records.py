@@ -78,8 +78,8 @@ def blocks(source: Source, bad: BadRows) -> Iterator[Block]:
 
 
 def is_array(source: Source) -> bool:
-    """Many programs give JSON lines the suffix .json."""
-    return source.kind == "json" and next(pieces(source)).lstrip().startswith("[")
+    """The suffix does not tell: many programs save JSON lines as .json."""
+    return next(pieces(source)).lstrip().startswith("[")
 
 
 def line_items(source: Source, bad: BadRows) -> Iterator[Block]:

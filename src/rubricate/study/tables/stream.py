@@ -24,17 +24,27 @@ def plain_blocks(source: Source) -> Iterator[bytes]:
 
 
 def unzipped_blocks(source: Source) -> Iterator[bytes]:
-    allowed = max(limits.GZIP_BYTES, limits.GZIP_RATIO * source.path.stat().st_size)
+    measured = False
     try:
-        with gzip.open(source.path) as file:
+        with source.path.open("rb") as zipped, gzip.open(zipped) as file:
             while block := file.read(limits.BATCH_BYTES):
-                if file.tell() > allowed:
-                    raise StudyError(
-                        f"{source.path}: expands to more than the limit of "
-                        f"{allowed // limits.MB:,} MB. If you trust it, unzip it and use that file."
-                    )
+                if not measured and file.tell() > limits.GZIP_RATIO / 10 * zipped.tell():
+                    check_expansion(source)
+                    measured = True
                 yield block
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise StudyError(
             f"{source.path}: is not a whole gzip file ({error}). Copy or download it again."
         ) from None
+
+
+def check_expansion(source: Source) -> None:
+    """Run through a file that expands unusually well; that is far quicker than parsing it."""
+    allowed = max(limits.GZIP_BYTES, limits.GZIP_RATIO * source.path.stat().st_size)
+    with gzip.open(source.path) as file:
+        while file.read(limits.BATCH_BYTES):
+            if file.tell() > allowed:
+                raise StudyError(
+                    f"{source.path}: expands to more than the limit of {allowed // limits.MB:,} "
+                    "MB. If you trust it, unzip it and use that file."
+                )
