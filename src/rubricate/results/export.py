@@ -71,17 +71,20 @@ def coded(
 
 def storable(column: pa.ChunkedArray, target: Format) -> pa.ChunkedArray:
     """Numbers and booleans stay so if the format holds them exactly; all else becomes text."""
-    kind = column.type
-    if pa.types.is_boolean(kind):
+    if pa.types.is_boolean(column.type):
         return column
-    if pa.types.is_integer(kind) or pa.types.is_floating(kind):
-        # Stata keeps the largest floats for its missing values.
-        largest = target.largest_integer if pa.types.is_integer(kind) else 1e307
-        if not any(abs(end or 0) > largest for end in pc.min_max(column).as_py().values()):
-            if pa.types.is_integer(kind):
-                return column.cast(pa.int64())
-            return as_text(column).cast(pa.float64())  # NaN becomes null; 32-bit 0.1 stays 0.1
-    return as_text(column)
+    if pa.types.is_integer(column.type) and largest(column) <= target.largest_integer:
+        return column.cast(pa.int64())
+    text = as_text(column)
+    if pa.types.is_floating(column.type):
+        numbers = text.cast(pa.float64())  # by way of text, a 32-bit 0.1 stays 0.1
+        if largest(numbers) < 1e307:  # Stata keeps larger floats for its missing values
+            return numbers
+    return text
+
+
+def largest(numbers: pa.ChunkedArray) -> float:
+    return max(abs(end or 0) for end in pc.min_max(numbers).as_py().values())
 
 
 def check_fit(table: pa.Table, path: Path, target: Format) -> None:

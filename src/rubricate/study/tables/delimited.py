@@ -109,8 +109,8 @@ def row_blocks(
     stream, block, line = pieces(source), b"", 1
     finished = False
     while not finished:
-        # Reading as much again as is left over keeps the work on a long row linear.
-        more = list(islice(stream, 1 + len(block) // limits.BATCH_BYTES))
+        # A long row is split again after each read, so it is read in larger steps.
+        more = list(islice(stream, min(4, 1 + len(block) // limits.BATCH_BYTES)))
         finished = not more
         block += b"\n" if finished else "".join(more).encode()
         if line < layout.first_line:
