@@ -1,5 +1,6 @@
 import csv
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pyarrow as pa
@@ -97,3 +98,8 @@ def test_too_many_rows_for_excel(tmp_path):
 def test_a_table_without_rows_is_exported(suffix, tmp_path):
     export(RESULT.slice(0, 0), tmp_path / f"t.{suffix}", CATEGORIES)
     assert (tmp_path / f"t.{suffix}").stat().st_size
+
+
+def test_numpy_numbers_are_written_as_numbers(tmp_path):
+    write_rows([{"n": np.int64(3), "list": [np.float64(0.5)]}], tmp_path / "t.csv", ["n", "list"])
+    assert (tmp_path / "t.csv").read_text() == "n,list\n3,[0.5]\n"

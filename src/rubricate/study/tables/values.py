@@ -12,7 +12,12 @@ import pyarrow.compute as pc
 Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 EXACT_INTEGERS = 2**53
-JSON = msgspec.json.Encoder(enc_hook=str, decimal_format="number")
+JSON = msgspec.json.Encoder(
+    enc_hook=lambda value: (
+        value.tolist() if isinstance(value, np.generic | np.ndarray) else str(value)
+    ),
+    decimal_format="number",
+)
 
 
 def as_text(array: Column) -> Column:
