@@ -4,9 +4,10 @@ import asyncio
 from pathlib import Path
 
 from rubricate.protocol.definition import Definition
-from rubricate.protocol.request import Request
+from rubricate.protocol.request import Attachment, Request
 from rubricate.providers.base import Fault
 from rubricate.providers.registry import wire_for
+from rubricate.study.attachments import inspect
 from rubricate.study.provider import Provider
 
 MODELS = {"openai": "gpt-6-luna", "anthropic": "claude-haiku-5-5", "openai_compatible": "small"}
@@ -45,6 +46,11 @@ def make_request(user="A bill on hospitals", **changes):
         "max_output_tokens": 100,
     }
     return Request(**defaults | changes)
+
+
+def attach(folder, name):
+    facts = inspect(folder, name)
+    return Attachment(folder / name, facts.media_type, facts.sha256, facts.size, 0)
 
 
 def ask_all(wire, requests, offline=False, together=False):

@@ -1,33 +1,37 @@
 """Finding a rate limit that nobody stated, with few rejected calls.
 
-Calls speed up until one is rejected, which shows how large a burst the server takes. After a
-pause they start again, more slowly. If the second rejection comes after as many calls as the
-first, the server counts calls by the second, and gets that many in one burst each second.
-Otherwise its allowance refills as time passes, and it gets an even pace at the rate measured.
-Whenever a rejection is affordable, calls speed up again to see whether the limit has moved.
+Calls speed up until one is rejected, pause, and speed up again until a second one is. The two
+moments show what kind of limit it is. A server that counts calls by the window then gets a
+window's quota in one burst, and one whose allowance refills gets an even pace. Whenever a
+rejection is affordable, calls speed up again to see whether the limit has moved.
 """
 
 import asyncio
 import math
-from bisect import bisect_left
 from collections import deque
 from typing import Literal
+
+import numpy as np
+
+from rubricate.dispatch.rate_models import fit_bucket, fit_window
 
 # While searching, each call adds a step to the rate, so that the rate grows as exp(step * time).
 FIRST_RATE = 150.0
 FIRST_STEP = 3.0
 SECOND_STEP = 1.4
+SECOND_PACE = 3.0  # times the calls of the second before the first rejection
 PROBE_STEP = 0.3
 # Before any rejection, a call need not wait if this many have passed for each one in flight.
 PASSED_PER_CALL = 32
-SECOND = 1.02  # a server's second, with room for uneven delays
-BURST_SECONDS = 0.1
+MARGIN = 0.02  # seconds added to a window, for uneven delays
+BURST_SHARE = 0.1  # of its window
 # What looking for a higher limit may cost, as shares of the calls and of the time.
 REJECTED_SHARE = 0.035
 IDLE_SHARE = 0.02
 PROBE_SECONDS = (3.0, 30.0)
 LATENESS = 0.02  # made up for, since timers fire late
 REMEMBERED = 50_000
+HISTORY_SECONDS = 120
 
 
 class Limiter:
@@ -43,13 +47,12 @@ class Limiter:
         """When calls were sent, without the rejected ones."""
         self._hit: float | None = None
         """When the first call was sent that was rejected since calls last resumed."""
-        self._last_hit = 0.0
+        self._hits: deque[float] = deque(maxlen=4)
         self._since_hit = 0
-        self._quota = 0
-        """Calls accepted in the second before a rejection."""
-        self._depth = 0.0
-        """The largest burst that the server takes."""
-        self._held_rate = 0.0
+        self._shut = 0.0
+        """The longest time for which the server is known to have taken nothing."""
+        self._quota = self._window = 0
+        self._refill_seconds = 0.0
         self._woken: asyncio.Future[None] | None = None
 
     async def wait(self) -> float:
@@ -85,6 +88,7 @@ class Limiter:
         now = asyncio.get_running_loop().time()
         self._rejected += 1
         self._next = max(self._next, now + (retry_after or 0))
+        self._shut = max(self._shut, retry_after or 0)
         if sent_at < self._resumed:
             return  # already answered by a pause
         if self._times:
@@ -102,59 +106,55 @@ class Limiter:
         self._woken = None
 
     def _probing(self, now: float) -> bool:
-        return now >= self._probe_at and (self._sent >= self._probe_after or now >= self._resumed + PROBE_SECONDS[1])
+        return now >= self._probe_at and (
+            self._sent >= self._probe_after or now >= self._resumed + PROBE_SECONDS[1]
+        )
 
     def _due(self, now: float) -> float:
         if self._phase == "bursts" and len(self._times) >= self._quota:
             # A probe lengthens a burst, when a pause is due anyway.
             if not self._probing(self._times[-1]):
-                return max(self._next, self._times[-self._quota] + SECOND)
+                return max(self._next, self._times[-self._quota] + self._window + MARGIN)
         return self._next
 
     def _pause(self, sent_at: float) -> float:
         if self._since_hit <= 0 and self._times:  # still shut
-            return min(max(1.0, (sent_at - self._times[-1]) / 3), PROBE_SECONDS[1])
+            return min(max(1.0, (sent_at - self._times[-1]) / 2), PROBE_SECONDS[1])
         if self._phase == "even":
-            return min(1.0, self._depth / self._held_rate)
-        return 1.0
+            return min(1.0, self._refill_seconds)
+        return MARGIN if self._phase == "bursts" else 1.0
 
     def _resume(self, hit: float, now: float) -> None:
         """Learn from a rejection, now that those of the calls behind it have come in as well."""
         self._hit, self._resumed = None, now
-        if self._since_hit <= 0 and self._phase != "first":
-            self._since_hit = 0
+        accepted, self._since_hit = self._since_hit > 0, 0
+        if not self._times:
             return
-        times = list(self._times)
-        recent = max(1, len(times) - bisect_left(times, hit - 1))
-        alike = abs(recent - self._quota) <= 0.03 * self._quota
-        idle = 0.0
-        if alike and (self._phase == "bursts" or (self._phase == "second" and self._since_hit <= recent)):
-            self._phase, self._rate, self._step = "bursts", recent / BURST_SECONDS, FIRST_STEP
-            idle = BURST_SECONDS
-        elif self._phase in ("first", "bursts"):
-            self._phase, self._rate, self._step = "second", 2.0 * recent, SECOND_STEP
-        else:
-            self._rate = self._held_rate = self._refill_rate(times, hit)
-            self._phase, self._step = "even", PROBE_STEP
-            idle = now - hit - self._depth / self._rate
-        self._quota, self._last_hit, self._since_hit = recent, hit, 0
-        if self._phase == "second":
+        self._hits.append(hit)
+        times = np.array(self._times)
+        if not accepted:
+            self._shut = max(self._shut, hit - times[-1])
+            if self._phase != "bursts":
+                return
+        times = times[times > self._hits[0] - HISTORY_SECONDS]
+        hits = [hit for hit in self._hits if len(times) and hit >= times[0]]
+        if len(hits) < 2 or self._phase == "first":
+            recent = max(1, int(np.sum(times > hit - 1)))
+            self._phase, self._rate, self._step = "second", SECOND_PACE * recent, SECOND_STEP
             self._probe_at, self._probe_after = now, 0
+        elif window := fit_window(times, hits, self._shut):
+            self._quota, self._window = window
+            self._phase, self._step = "bursts", FIRST_STEP
+            self._rate = self._quota / self._window / BURST_SHARE
+            self._plan_probe(now, idle=BURST_SHARE if self._shut else 0)
         else:
-            self._probe_at = now + min(max(idle / IDLE_SHARE, PROBE_SECONDS[0]), PROBE_SECONDS[1])
-            self._probe_after = min((self._rejected + 1) / REJECTED_SHARE, self._sent + 2 / REJECTED_SHARE)
+            self._rate, depth = fit_bucket(times, hits)
+            self._phase, self._step = "even", PROBE_STEP
+            self._refill_seconds = depth / self._rate
+            self._plan_probe(now, idle=now - hit - self._refill_seconds)
 
-    def _refill_rate(self, times: list[float], hit: float) -> float:
-        """The highest rate that the accepted calls prove."""
-        # The allowance was empty at both rejections, so all between them was refilled.
-        rate = self._since_hit / max(hit - self._last_hit, 0.001)
-        split = max(0, len(times) - self._since_hit)
-        if self._phase == "second":
-            bursts = (split - n - rate * (self._last_hit - times[n]) for n in range(split))
-            self._depth = max([1.0, *bursts])
-        # So was whatever exceeds one burst, over any time too long for two windows to explain.
-        for n in range(split, len(times)):
-            calls, seconds = len(times) - n, hit - times[n]
-            if seconds >= 1 or (seconds > 0.1 and calls > 4 * self._depth):
-                rate = max(rate, (calls - self._depth) / seconds)
-        return rate
+    def _plan_probe(self, now: float, idle: float) -> None:
+        """`idle` is the time that a rejection wastes."""
+        self._probe_at = now + min(max(idle / IDLE_SHARE, PROBE_SECONDS[0]), PROBE_SECONDS[1])
+        earned = (self._rejected + 1) / REJECTED_SHARE
+        self._probe_after = min(earned, self._sent + 2 / REJECTED_SHARE)
