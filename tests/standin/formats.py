@@ -7,7 +7,10 @@ from base64 import b64decode
 from standin.calls import Call, require
 from standin.rules import check_schema
 
-OPENAI = "model temperature top_p store metadata service_tier user safety_identifier prompt_cache_key prompt_cache_options prompt_cache_retention tools tool_choice top_logprobs"
+OPENAI = (
+    "model temperature top_p store metadata service_tier user safety_identifier "
+    "prompt_cache_key prompt_cache_options prompt_cache_retention tools tool_choice top_logprobs"
+)
 RESPONSES = {
     *OPENAI.split(),
     "input",

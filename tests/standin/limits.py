@@ -1,4 +1,4 @@
-"""Rate limits. `refuses(now)` counts a call and returns 0, or gives the seconds until there is room."""
+"""Rate limits. `refuses(now)` counts a call and returns 0, or the seconds to wait."""
 
 from collections import deque
 

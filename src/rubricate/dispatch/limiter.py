@@ -29,16 +29,19 @@ BURST_SHARE = 0.1  # of its window
 REJECTED_SHARE = 0.035
 IDLE_SHARE = 0.02
 PROBE_SECONDS = (3.0, 30.0)
+NOISE_CALLS = 4  # three rejections within this many calls are no accident
 LATENESS = 0.02  # made up for, since timers fire late
 REMEMBERED = 50_000
 HISTORY_SECONDS = 120
+
+Phase = Literal["first", "second", "bursts", "even", "noise"]
 
 
 class Limiter:
     """One task awaits `wait` before each call, and reports with `passed` or `limited`."""
 
     def __init__(self) -> None:
-        self._phase: Literal["first", "second", "bursts", "even"] = "first"
+        self._phase: Phase = "first"
         self._rate, self._step = FIRST_RATE, FIRST_STEP
         self._next = self._probe_at = self._resumed = -math.inf
         self._probe_after = 0.0
@@ -49,8 +52,14 @@ class Limiter:
         """When the first call was sent that was rejected since calls last resumed."""
         self._hits: deque[float] = deque(maxlen=4)
         self._since_hit = 0
+        self._refusals: deque[int] = deque(maxlen=3)
+        """How many calls had been sent at each of the latest rejections."""
+        self._surprises = 0
+        """Rejections in a row that came at a pace thought safe."""
         self._shut = 0.0
         """The longest time for which the server is known to have taken nothing."""
+        self._trip = 1.0
+        """The shortest time that a rejection took to arrive."""
         self._quota = self._window = 0
         self._refill_seconds = 0.0
         self._woken: asyncio.Future[None] | None = None
@@ -62,7 +71,7 @@ class Limiter:
             now = loop.time()
             if self._hit is not None and now >= self._next:
                 self._resume(self._hit, now)
-            if self._trusted() or (delay := self._due(now) - now) <= 0:
+            if self._trusted() or (delay := self._due() - now) <= 0:
                 break
             self._woken = loop.create_future()
             timer = loop.call_later(max(delay, 0.001), self._wake)
@@ -87,13 +96,21 @@ class Limiter:
     def limited(self, sent_at: float, retry_after: float | None) -> None:
         now = asyncio.get_running_loop().time()
         self._rejected += 1
+        self._trip = min(self._trip, max(now - sent_at, 0.001))
         self._next = max(self._next, now + (retry_after or 0))
         self._shut = max(self._shut, retry_after or 0)
         if sent_at < self._resumed:
             return  # already answered by a pause
-        if self._times:
-            self._times.pop()
+        for behind, time in enumerate(reversed(self._times), 1):
+            if time == sent_at:
+                del self._times[-behind]
+                break
         self._since_hit -= 1
+        self._refusals.append(self._sent)
+        if self._phase == "noise":
+            if len(self._refusals) < 3 or self._sent - self._refusals[0] > NOISE_CALLS:
+                return
+            self._phase = "first"
         self._hit = sent_at if self._hit is None else min(self._hit, sent_at)
         self._next = max(self._next, now + self._pause(sent_at))
 
@@ -110,11 +127,11 @@ class Limiter:
             self._sent >= self._probe_after or now >= self._resumed + PROBE_SECONDS[1]
         )
 
-    def _due(self, now: float) -> float:
-        if self._phase == "bursts" and len(self._times) >= self._quota:
-            # A probe lengthens a burst, when a pause is due anyway.
-            if not self._probing(self._times[-1]):
-                return max(self._next, self._times[-self._quota] + self._window + MARGIN)
+    def _due(self) -> float:
+        full = self._phase == "bursts" and len(self._times) >= self._quota
+        # A probe lengthens a burst, when a pause is due anyway.
+        if full and not self._probing(self._times[-1]):
+            return max(self._next, self._times[-self._quota] + self._window + MARGIN)
         return self._next
 
     def _pause(self, sent_at: float) -> float:
@@ -138,20 +155,44 @@ class Limiter:
                 return
         times = times[times > self._hits[0] - HISTORY_SECONDS]
         hits = [hit for hit in self._hits if len(times) and hit >= times[0]]
+        recent = max(1, int(np.sum(times > hit - 1)))
+        self._surprises = 0 if self._probing(hit) else self._surprises + 1
+        if self._surprises >= 2:
+            # Slowing down did not help: the rejections may have nothing to do with our pace.
+            self._search("noise", recent, SECOND_STEP, now)
+            return
         if len(hits) < 2 or self._phase == "first":
-            recent = max(1, int(np.sum(times > hit - 1)))
-            self._phase, self._rate, self._step = "second", SECOND_PACE * recent, SECOND_STEP
-            self._probe_at, self._probe_after = now, 0
-        elif window := fit_window(times, hits, self._shut):
+            # Whatever is sent while a rejection is on its way back is rejected too.
+            pace = min(SECOND_PACE * recent - 2, max(10, recent / 10) / self._trip)
+            self._search("second", pace, SECOND_STEP, now)
+            return
+        window = fit_window(times, hits, self._shut)
+        if window and self._phase == "second" and window[1] == 1 and recent >= 2 * window[0]:
+            window = None  # two whole windows are less likely than a small bucket
+        if window and self._phase == "even" and self._refill_seconds < window[1] / 3:
+            window = None  # even calls fit a window too, but this server took no burst
+        if window:
             self._quota, self._window = window
             self._phase, self._step = "bursts", FIRST_STEP
             self._rate = self._quota / self._window / BURST_SHARE
             self._plan_probe(now, idle=BURST_SHARE if self._shut else 0)
+        elif self._phase == "bursts" and len(hits) == self._hits.maxlen:
+            # A window that explained several rejections has changed, so the search starts again.
+            self._search("first", FIRST_RATE, FIRST_STEP, now)
+            self._next = now + 1
         else:
             self._rate, depth = fit_bucket(times, hits)
-            self._phase, self._step = "even", PROBE_STEP
             self._refill_seconds = depth / self._rate
-            self._plan_probe(now, idle=now - hit - self._refill_seconds)
+            idle = self._shut - self._refill_seconds if self._phase == "even" else 0
+            self._phase, self._step = "even", PROBE_STEP
+            self._plan_probe(now, idle)
+
+    def _search(self, phase: Phase, rate: float, step: float, now: float) -> None:
+        self._phase, self._rate, self._step = phase, rate, step
+        self._probe_at, self._probe_after = now, 0
+        if phase != "second":
+            for history in (self._times, self._hits, self._refusals):
+                history.clear()
 
     def _plan_probe(self, now: float, idle: float) -> None:
         """`idle` is the time that a rejection wastes."""

@@ -88,7 +88,7 @@ class Batch(msgspec.Struct, frozen=True):
 
 
 class Undecided(Exception):
-    """A batch that may be ours is still running, and cannot be told from another's until it ends."""
+    """A batch that may be ours is still running, and cannot be told from others until it ends."""
 
 
 class Batches(Protocol):

@@ -1,0 +1,64 @@
+import random
+
+import pytest
+from standin import FixedWindow, SlidingWindow, TokenBucket
+from standin.traffic import simulate
+
+
+@pytest.mark.parametrize("kind", [TokenBucket, FixedWindow, SlidingWindow])
+@pytest.mark.parametrize("seed", range(8))
+def test_an_unstated_limit_is_reached_with_few_rejections(kind, seed):
+    rng = random.Random(seed)
+    rate, seconds = round(5 * 40 ** rng.random()), rng.randint(10, 30)
+    latency, retry_after = (0.02, 2)[seed % 2], seed % 4 < 2
+    took, rejected = simulate(kind(rate), rate * seconds, latency, retry_after, seed=seed)
+    # The first call goes alone, and the last one has to come back.
+    assert seconds / (took - 2 * latency) >= 0.95
+    assert rejected < 0.05 * (rate * seconds + rejected)
+
+
+def test_no_limit_costs_little():
+    assert simulate(None, 4 * 512, latency=1, concurrency=512)[0] < 4 + 2
+    assert simulate(None, 10_000, concurrency=64)[0] < 10_000 / 15_000
+
+
+class Script:
+    """Refuses as `rule(seconds since the first call, number of the call)` says."""
+
+    def __init__(self, rule):
+        self.rule, self.times = rule, []
+
+    def refuses(self, now):
+        self.times.append(now)
+        return self.rule(now - self.times[0], len(self.times))
+
+
+@pytest.mark.parametrize("refused", [1, 3, 500])
+def test_a_single_rejection_is_obeyed_and_then_forgotten(refused):
+    server = Script(lambda _, number: 7 if number == refused else 0)
+    took, _ = simulate(server, 3000)
+    start = server.times[refused - 1]
+    assert not [time for time in server.times if start + 0.01 < time < start + 7]
+    assert took < 7 + 7
+
+
+@pytest.mark.parametrize("kind", [TokenBucket, SlidingWindow])
+def test_a_limit_that_lifts_is_noticed(kind):
+    limit = kind(20)
+    took, _ = simulate(Script(lambda time, _: limit.refuses(time) if time < 10 else 0), 5000)
+    assert took < 40  # 250 at the old rate
+
+
+@pytest.mark.parametrize("kind", [TokenBucket, SlidingWindow])
+def test_a_limit_that_drops_is_followed(kind):
+    before, after = kind(100), kind(20)
+    server = Script(lambda time, _: (before if time < 10 else after).refuses(time))
+    took, rejected = simulate(server, 10 * 100 + 50 * 20)
+    assert took < 70
+    assert rejected < 100
+
+
+def test_a_vendors_minute_long_bucket_far_away():
+    took, rejected = simulate(TokenBucket(8, 480), 480 + 8 * 120, latency=2, trip=0.1)
+    assert took < 120 / 0.95 + 4
+    assert rejected < 0.05 * 1440
