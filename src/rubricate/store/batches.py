@@ -1,0 +1,64 @@
+"""`store/batches/`: what was meant to be submitted, and what became of it."""
+
+import time
+from typing import Any, Literal
+
+import msgspec
+
+from rubricate.store.store import Store
+
+Stage = Literal["intended", "creating", "created", "closed", "cleaned"]
+STAGES: tuple[Stage, ...] = ("intended", "creating", "created", "closed", "cleaned")
+
+
+class Submission(msgspec.Struct, omit_defaults=True):
+    """One batch, as far as it has come. Each stage is a new record; the furthest one holds."""
+
+    token: str
+    run: str
+    provider: str
+    fingerprint: str
+    draw: int
+    segment: int
+    requests: int
+    limit: int
+    approval: str
+    worst_usd: float
+    prices: dict[str, Any]
+    intended_at: float
+    stage: Stage = "intended"
+    at: float = 0
+    id: str | None = None
+    state: str = ""
+    counts: dict[str, int] = {}
+    kept_until: float = 0
+    message: str = ""
+
+    @property
+    def is_open(self) -> bool:
+        return self.stage not in ("closed", "cleaned")
+
+
+class Line(msgspec.Struct, gc=False):
+    """One request of a batch. Its `custom_id` is the batch's token and its position."""
+
+    rows: list[str]
+    replicate: int
+    estimate: int
+
+
+def submissions(store: Store) -> list[Submission]:
+    records = store.read("batches", Submission)
+    records.sort(key=lambda record: (STAGES.index(record.stage), record.at))
+    furthest = {record.token: record for record in records}
+    return sorted(furthest.values(), key=lambda record: record.intended_at)
+
+
+def advance(store: Store, submission: Submission, stage: Stage, **facts: Any) -> Submission:
+    record = msgspec.structs.replace(submission, stage=stage, at=time.time(), **facts)
+    store.add("batches", record)
+    return record
+
+
+def lines_topic(token: str) -> str:
+    return f"batch_rows/{token}"

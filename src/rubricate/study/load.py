@@ -1,0 +1,162 @@
+"""From a config file to a `Study`, with every inconsistency reported at once."""
+
+from pathlib import Path
+from typing import TypeVar
+
+from rubricate.errors import Problems, StudyError, suggest
+from rubricate.study.config import Config, ProtocolSection, RunSection
+from rubricate.study.document import Location, Section, read_document
+from rubricate.study.model import Protocol, Run, Study
+
+DEFAULT_CONFIG = Path("config/config.yaml")
+
+Overridable = TypeVar("Overridable", bound=Section)
+Named = TypeVar("Named")
+
+
+def load_study(configfile: Path | None = None, root: Path = Path()) -> Study:
+    study, problems = load_leniently(configfile, root)
+    problems.raise_any()
+    return study
+
+
+def load_leniently(
+    configfile: Path | None = None, root: Path = Path(), text: str | None = None
+) -> tuple[Study, Problems]:
+    """The parts of the study that make sense, and what is wrong with the others."""
+    path = configfile or root / DEFAULT_CONFIG
+    if text is None and not path.exists():
+        raise StudyError(
+            f"{path} does not exist. Go to a study's folder, name its config with --configfile, "
+            "or start one with: rubricate init DIR"
+        )
+    document = read_document(path, text)
+    resolver = Resolver(Study(root, document, document.parse(Config)))
+    resolver.resolve()
+    return resolver.study, resolver.problems
+
+
+def _overridden(base: Overridable, override: Overridable) -> Overridable:
+    return base.model_copy(update={key: getattr(override, key) for key in override.model_fields_set})
+
+
+class Resolver:
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self.config = study.config
+        self.problems = Problems()
+        self.protocol_sections = self.config.protocols or {
+            name: ProtocolSection(provider=name) for name in self.config.providers
+        }
+
+    def resolve(self) -> None:
+        self.check_input()
+        if not self.config.providers:
+            self.report(("providers",), "name a model, such as `providers: {local: {}}`.")
+            return
+        for name, section in self.protocol_sections.items():
+            self.add_protocol(name, section)
+        every_protocol = {name: RunSection(protocol=name) for name in self.protocol_sections}
+        for name, run in (self.config.runs or every_protocol).items():
+            self.add_run(name, run)
+
+    def report(self, location: Location, message: str) -> None:
+        self.problems.append(self.study.document.problem(location, message))
+
+    def choose(self, location: Location, name: str | None, among: dict[str, Named]) -> str | None:
+        """The entry that `name` refers to. Where there is only one, the name may be left out."""
+        if name is None and len(among) == 1:
+            return next(iter(among))
+        if name is None:
+            self.report(location, f"this key is required. {suggest('', list(among))}")
+        elif name not in among:
+            self.report(location, f'"{name}" is not defined. {suggest(name, list(among))}')
+            return None
+        return name
+
+    def check_input(self) -> None:
+        table = self.config.input
+        if not table.fields_sent and not table.attachment:
+            self.report(
+                ("input", "fields_sent"),
+                "name the columns that the model reads, as in `fields_sent: {text: my_column}`.",
+            )
+        if "record_id" in table.fields_sent:
+            self.report(("input", "fields_sent", "record_id"), "this name is taken. Choose another.")
+        for key in ("required_fields", "field_limits"):
+            for name in getattr(table, key):
+                self.choose(("input", key), name, table.fields_sent)
+        for name, limit in table.field_limits.items():
+            if limit.overflow == "truncate" and not limit.max_characters:
+                self.report(("input", "field_limits", name), "`truncate` needs max_characters.")
+        for name, column in self.config.evaluation.gold_columns.items():
+            self.refuse_sent_gold(("evaluation", "gold_columns", name), column)
+
+    def refuse_sent_gold(self, location: Location, column: str) -> None:
+        sent = {name.strip().casefold() for name in self.config.input.fields_sent.values()}
+        if column.strip().casefold() in sent:
+            self.report(
+                location,
+                f'"{column}" holds gold labels, so the model must not see it. '
+                "Remove it from input.fields_sent.",
+            )
+
+    def add_protocol(self, name: str, section: ProtocolSection) -> None:
+        config = self.config
+        here: Location = ("protocols", name) if config.protocols else ()
+        provider_name = self.choose((*here, "provider"), section.provider, config.providers)
+        if provider_name is None:
+            return
+        provider = config.providers[provider_name]
+        task = _overridden(config.task, section.task)
+        own_task = section.codebook or section.task.output_schema
+        codebook = section.codebook if own_task else config.codebook
+        task.output_schema = section.task.output_schema if own_task else task.output_schema
+        if bool(codebook) == bool(task.output_schema):
+            self.report((*here, "codebook"), "give either a codebook or task.output_schema.")
+            return
+        if provider.kind == "local":
+            task.rows_per_request = 1
+        options = provider.options | section.options
+        for message in provider.option_problems(options):
+            where = here if section.options else ("providers", provider_name)
+            self.report((*where, "options"), message)
+        self.study.protocols[name] = Protocol(
+            name=name,
+            label=section.label or name,
+            provider_name=provider_name,
+            provider=provider,
+            codebook_file=codebook,
+            prompt=_overridden(config.prompt, section.prompt),
+            task=task,
+            options=options,
+            replicates=section.replicates,
+            folder=self.study.folder,
+        )
+
+    def add_run(self, name: str, section: RunSection) -> None:
+        here = ("runs", name)
+        chosen = self.choose((*here, "protocol"), section.protocol, self.protocol_sections)
+        if chosen not in self.study.protocols:
+            return
+        protocol = self.study.protocols[chosen]
+        if section.sample_size and section.ids_file:
+            self.report(here, "give sample_size or ids_file, not both.")
+        if section.execution == "batch" and not protocol.provider.has_batches:
+            self.report(
+                (*here, "execution"),
+                f"a provider of kind {protocol.provider.kind} has no batch API. "
+                "Use `execution: sync`.",
+            )
+        whole = not (section.sample_size or section.ids_file)
+        self.study.runs[name] = Run(
+            name=name,
+            protocol=protocol,
+            folder=self.study.results / "runs" / name,
+            execution=section.execution
+            or ("batch" if whole and protocol.provider.has_batches else "sync"),
+            sample_size=section.sample_size,
+            seed=self.config.evaluation.random_seed if section.seed is None else section.seed,
+            ids_file=section.ids_file,
+            draw=section.draw,
+        )

@@ -1,0 +1,121 @@
+"""A study's config with every default filled in and every name resolved."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from rubricate.errors import StudyError, suggest
+from rubricate.study.codebook import Codebook, read_codebook
+from rubricate.study.config import Config, Prompt, Task
+from rubricate.study.document import Document
+from rubricate.study.provider import Execution, Provider
+from rubricate.study.schema import AnswerField, Schema, answer_fields, read_schema
+
+
+@dataclass
+class Protocol:
+    name: str
+    label: str
+    provider_name: str
+    provider: Provider
+    codebook_file: str | None
+    prompt: Prompt
+    task: Task
+    options: dict[str, Any]
+    replicates: int
+    folder: Path
+    """Where its paths start."""
+
+    @cached_property
+    def codebook(self) -> Codebook | None:
+        return read_codebook(self.folder / self.codebook_file) if self.codebook_file else None
+
+    @cached_property
+    def schema(self) -> Schema:
+        if self.codebook:
+            return self.codebook.json_schema_of_answer()
+        return read_schema(self.folder / str(self.task.output_schema))
+
+    @cached_property
+    def fields(self) -> list[AnswerField]:
+        return answer_fields(self.schema, self.codebook)
+
+    @property
+    def source_file(self) -> str | None:
+        return self.provider.function and self.provider.function.rpartition(":")[0]
+
+    @property
+    def files(self) -> list[Path]:
+        names = [self.codebook_file or self.task.output_schema, self.source_file]
+        if self.provider.kind != "local":
+            names += [self.prompt.system_file, self.prompt.user_file]
+            names += [context.path for context in self.prompt.context.values()]
+        return [self.folder / name for name in names if name]
+
+
+@dataclass
+class Run:
+    name: str
+    protocol: Protocol
+    folder: Path
+    execution: Execution
+    sample_size: int | None = None
+    seed: int = 0
+    ids_file: str | None = None
+    draw: int = 0
+    scored: bool = False
+    """Its answers are a measurement: unusable replies are a finding, and a failed call is none."""
+
+    @property
+    def selection(self) -> str:
+        if self.sample_size:
+            return f"a sample of {self.sample_size:,} rows, seed {self.seed}"
+        return f"the ids in {self.ids_file}" if self.ids_file else "all rows"
+
+
+@dataclass
+class Study:
+    root: Path
+    """The folder of `store/` and `results/`."""
+    document: Document
+    config: Config
+    protocols: dict[str, Protocol] = field(default_factory=dict)
+    runs: dict[str, Run] = field(default_factory=dict)
+
+    @property
+    def folder(self) -> Path:
+        """Where the config's paths start."""
+        return self.document.path.parent
+
+    @property
+    def results(self) -> Path:
+        return self.root / "results"
+
+    @property
+    def input_path(self) -> Path:
+        return self.folder / self.config.input.path
+
+    @property
+    def attachment_folder(self) -> Path | None:
+        attachment = self.config.input.attachment
+        return self.folder / attachment.directory if attachment else None
+
+    def data_files(self, runs: Iterable[Run]) -> list[Path]:
+        """The files that the requests of these runs are made from."""
+        files = [self.input_path, *filter(None, [self.attachment_folder])]
+        for run in runs:
+            files += run.protocol.files
+            files += [self.folder / run.ids_file] if run.ids_file else []
+        return list(dict.fromkeys(files))
+
+    def find_runs(self, names: Iterable[str]) -> list[Run]:
+        """The runs with these names, or all for none. `GROUP` stands for every `GROUP/NAME`."""
+        found = {}
+        for name in names:
+            named = {key: run for key, run in self.runs.items() if f"{key}/".startswith(f"{name}/")}
+            if not named:
+                raise StudyError(f'There is no run "{name}". {suggest(name, list(self.runs))}')
+            found |= named
+        return list((found or self.runs).values())

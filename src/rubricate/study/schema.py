@@ -1,0 +1,142 @@
+"""The JSON schema of one row's answer, and the fields that it describes."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from rubricate.errors import StudyError
+from rubricate.study.codebook import Codebook, Type
+from rubricate.study.document import read_document, typed
+from rubricate.study.text import read_text
+
+Schema = dict[str, Any]
+Level = Type | Literal["nested"]
+
+
+@dataclass(frozen=True)
+class AnswerField:
+    """One top-level property of an answer, with its level of measurement."""
+
+    name: str
+    level: Level
+    labels: tuple[Any, ...] = ()
+
+    @property
+    def column(self) -> str:
+        """Its column in the merged table, where `status` is taken."""
+        return "status_answer" if self.name == "status" else self.name
+
+
+def read_json_file(path: Path) -> Any:
+    try:
+        return json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise StudyError(
+            f"{path}, line {error.lineno}: this is not valid JSON ({error.msg}). Correct it."
+        ) from None
+    except RecursionError:
+        raise StudyError(f"{path}: the JSON nests too deeply. Simplify it.") from None
+
+
+def read_schema(path: Path) -> Schema:
+    from jsonschema import Draft202012Validator, SchemaError
+
+    in_yaml = path.suffix.lower() in (".yaml", ".yml")
+    schema = typed(read_document(path).content) if in_yaml else read_json_file(path)
+    try:
+        Draft202012Validator.check_schema(schema)
+    except SchemaError as error:
+        raise StudyError(
+            f"{path}: this is not a valid JSON schema: at {error.json_path}, {error.message}."
+        ) from None
+    for reference in _references(schema):
+        try:
+            _follow(reference, schema)
+        except (LookupError, TypeError, ValueError):
+            raise StudyError(
+                f'{path}: "$ref": "{reference}" points to nothing in this file. '
+                'Put the definition under "$defs".'
+            ) from None
+    if not isinstance(schema, dict) or not schema.get("properties"):
+        raise StudyError(f'{path}: describe one row as "type": "object", with its "properties".')
+    return schema
+
+
+def _references(node: Any) -> Iterator[str]:
+    if isinstance(node, dict):
+        if isinstance(node.get("$ref"), str):
+            yield node["$ref"]
+        node = list(node.values())
+    if isinstance(node, list):
+        for child in node:
+            yield from _references(child)
+
+
+def _follow(reference: str, root: Schema) -> Any:
+    start, *steps = reference.split("/")
+    if start != "#":
+        raise LookupError(reference)
+    node: Any = root
+    for step in steps:
+        key = step.replace("~1", "/").replace("~0", "~")
+        node = node[int(key) if isinstance(node, list) else key]
+    return node
+
+
+def branches(node: Any, root: Schema, followed: tuple[str, ...] = ()) -> list[Schema]:
+    """The plain schemas that a value may follow: references and unions opened, null left out."""
+    if not isinstance(node, dict):
+        return [{}]
+    if reference := node.get("$ref"):
+        if reference in followed:
+            return []
+        return branches(_follow(reference, root), root, (*followed, reference))
+    options = node.get("anyOf") or node.get("oneOf") or node.get("allOf")
+    if options and not node.keys() & {"type", "enum", "properties"}:
+        return [branch for option in options for branch in branches(option, root, followed)]
+    return [] if node.get("type") == "null" else [node]
+
+
+def choices(node: Any, root: Schema) -> list[Any]:
+    """The values that a schema lists, if it allows no others."""
+    listed = [
+        branch.get("enum", [branch["const"]] if "const" in branch else None)
+        for branch in branches(node, root)
+    ]
+    if None in listed:
+        return []
+    return [value for values in listed for value in values if value is not None]
+
+
+def json_type(node: Any, root: Schema) -> str | None:
+    """The one JSON type of a schema's values, null aside; None if there are several."""
+    names = {bool: "boolean", int: "integer", float: "number", str: "string"}
+    types = {names.get(type(value)) for value in choices(node, root)}
+    if not types:
+        for branch in branches(node, root):
+            declared = branch.get("type", "object" if "properties" in branch else None)
+            types.update(declared if isinstance(declared, list) else [declared])
+    types.discard("null")
+    if types == {"integer", "number"}:
+        return "number"
+    return types.pop() if len(types) == 1 else None
+
+
+def answer_fields(schema: Schema, codebook: Codebook | None = None) -> list[AnswerField]:
+    if codebook:
+        return [AnswerField(name, v.type, tuple(v.labels)) for name, v in codebook.asked.items()]
+    return [_field(name, node, schema) for name, node in schema["properties"].items()]
+
+
+def _field(name: str, node: Any, root: Schema) -> AnswerField:
+    kind = json_type(node, root)
+    if kind == "boolean":
+        return AnswerField(name, "boolean")
+    if kind and (labels := choices(node, root)):
+        return AnswerField(name, "nominal", tuple(labels))
+    if kind == "array" and (labels := choices(branches(node, root)[0].get("items"), root)):
+        return AnswerField(name, "multi", tuple(labels))
+    levels: dict[str | None, Level] = {"string": "text", "integer": "integer", "number": "number"}
+    return AnswerField(name, levels.get(kind, "nested"))
