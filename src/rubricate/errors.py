@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from difflib import get_close_matches
 
 MOST_LISTED = 10
+MOST_PROBLEMS = 100
 
 
 class StudyError(Exception):
@@ -31,7 +32,9 @@ class Problems(list[str]):
 
     def raise_any(self) -> None:
         if self:
-            raise StudyError(*dict.fromkeys(self))
+            found = list(dict.fromkeys(self))
+            more = [f"And {len(found) - MOST_PROBLEMS:,} more."] * (len(found) > MOST_PROBLEMS)
+            raise StudyError(*found[:MOST_PROBLEMS], *more)
 
 
 def listed(items: Sequence[object], total: int | None = None) -> str:
