@@ -46,11 +46,18 @@ class Store:
         self.create()
         return Writer(self.path / topic)
 
-    def private(self, name: str) -> Path:
+    def private_path(self, name: str) -> Path:
         """A place for approvals, locks and scratch files, which never leave this folder."""
-        path = self._private / name
+        return self._private / name
+
+    def create_private(self) -> None:
         if not (self._private / ".gitignore").exists():
             write_text(self._private / ".gitignore", "*\n")
+
+    def private(self, name: str) -> Path:
+        """A `private_path` that is ready to be written."""
+        self.create_private()
+        path = self.private_path(name)
         path.parent.mkdir(exist_ok=True)
         return path
 

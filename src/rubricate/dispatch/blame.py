@@ -1,0 +1,97 @@
+"""Whether a failed call is its row's fault or the provider's.
+
+A call that fails without saying why counts against its row only if it keeps failing, and a call
+that started after its first failure has succeeded: a witness that the provider works.
+"""
+
+import math
+from dataclasses import dataclass, field
+from typing import Literal
+
+from rubricate.providers.base import Fault
+
+SERVER_TRIES = 8
+FIRST_PAUSE, LONGEST_PAUSE = 0.05, 2.0
+# This many packs that fail with no success between them are an outage.
+OUTAGE = 10
+# Seconds for which an outage is waited out: one that was there from the start, and a later one.
+PATIENCE_AT_START, PATIENCE = 3, 20
+PATIENCE_WITH_LIMITS = 120
+# With no call left to be a witness, at most this many packs can be blamed.
+MOST_WITHOUT_WITNESS = {"doubtful": 3, "server": 1}
+
+Verdict = Literal["again", "split", "guilty", "undecided"]
+
+
+@dataclass(eq=False, slots=True)
+class Pack:
+    keys: list[int]
+    fresh: bool = True
+    tries: int = 0
+    first_fault_at: float = math.inf
+    fault: Fault | None = None
+
+    def halves(self) -> list["Pack"]:
+        middle = len(self.keys) // 2
+        parts = (self.keys[:middle], self.keys[middle:])
+        return [Pack(keys, self.fresh, 0, self.first_fault_at) for keys in parts]
+
+
+@dataclass
+class Blame:
+    max_attempts: int
+    witness_sent_at: float = -math.inf
+    failing: set[Pack] = field(default_factory=set)
+    """The packs that have failed since the last success, without those known to be suspect."""
+    _failing_since: float = math.inf
+    _limited_since: float = math.inf
+
+    @property
+    def has_worked(self) -> bool:
+        return self.witness_sent_at > -math.inf
+
+    @property
+    def in_outage(self) -> bool:
+        return len(self.failing) >= OUTAGE
+
+    def succeeded(self, sent_at: float) -> None:
+        if sent_at > self.witness_sent_at:
+            self.witness_sent_at = sent_at
+        self.failing.clear()
+        self._failing_since = self._limited_since = math.inf
+
+    def limited_too_long(self, now: float) -> bool:
+        self._limited_since = min(self._limited_since, now)
+        return now - self._limited_since > PATIENCE_WITH_LIMITS
+
+    def failed(self, pack: Pack, fault: Fault, now: float) -> Verdict:
+        witnessed = self.witness_sent_at > pack.first_fault_at
+        pack.fault, pack.first_fault_at = fault, min(pack.first_fault_at, now)
+        if not witnessed or fault.kind == "outage":
+            self.failing.add(pack)
+            self._failing_since = min(self._failing_since, now)
+        if self.in_outage:
+            return "again"
+        pack.tries += 1
+        doubtful = fault.kind == "doubtful"
+        exhausted = pack.tries >= (max(2, self.max_attempts) if doubtful else SERVER_TRIES)
+        if len(pack.keys) > 1 and (doubtful or (exhausted and witnessed)):
+            return "split"
+        if not exhausted:
+            return "again"
+        return "guilty" if witnessed else "undecided"
+
+    def pause(self, pack: Pack, fault: Fault, now: float) -> float:
+        wait = (now - self._failing_since) / 2 if self.in_outage else FIRST_PAUSE * 2**pack.tries / 2
+        return max(min(max(wait, FIRST_PAUSE), LONGEST_PAUSE), min(fault.retry_after or 0, PATIENCE))
+
+    def gives_up(self, fault: Fault, now: float) -> bool:
+        patient = self.has_worked and fault.kind != "doubtful"
+        waited = now - self._failing_since
+        return self.in_outage and waited > (PATIENCE if patient else PATIENCE_AT_START)
+
+    def guilty_without_witness(self, pack: Pack, undecided: int, failed_before: bool) -> bool:
+        """For the last few packs, in a run that has answers."""
+        kind = pack.fault.kind if pack.fault else ""
+        proof = failed_before or (self.has_worked and kind == "doubtful")
+        return proof and undecided <= MOST_WITHOUT_WITNESS.get(kind, 0)

@@ -1,0 +1,48 @@
+"""Writing live replies to the store, so that even a full disk loses none."""
+
+import os
+from contextlib import suppress
+from typing import Self
+
+from rubricate.dispatch.tally import Tally
+from rubricate.store.answers import Entry, topic
+from rubricate.store.journal import seal
+from rubricate.store.store import Store
+
+# Set aside before the first call, and given back if the disk fills, for the calls then in flight.
+BALLAST_BYTES = 4_000_000
+
+
+class Recorder:
+    def __init__(self, store: Store, tally: Tally) -> None:
+        self.trouble: OSError | None = None
+        self._tally = tally
+        self._writer = store.writer(topic(tally.plan.outline.fingerprint))
+        self._ballast = store.private(f"ballast/{tally.plan.outline.fingerprint}")
+        try:
+            self._ballast.write_bytes(os.urandom(BALLAST_BYTES))
+        except OSError:
+            self.__exit__()
+            raise
+
+    def write(self, entry: Entry) -> None:
+        line = seal(entry)
+        try:
+            self._writer.write(line)
+        except OSError as error:
+            self.trouble = error
+            self._ballast.unlink(missing_ok=True)
+            self._writer.start_new_file()
+            self._writer.write(line)
+
+    def sync(self) -> None:
+        with suppress(ValueError):  # The file was full, and has just been synced and closed.
+            self._writer.sync()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._ballast.unlink(missing_ok=True)
+        self._writer.close()
+        self._tally.reader.seen |= self._writer.written
