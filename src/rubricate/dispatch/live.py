@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import count
+from time import monotonic
 
 import msgspec
 
@@ -17,6 +18,7 @@ from rubricate.dispatch.limiter import Limiter
 from rubricate.dispatch.progress import Progress
 from rubricate.dispatch.purse import Tab
 from rubricate.dispatch.recorder import Recorder
+from rubricate.dispatch.stops import Interrupted, OutOfMoney, Stopped, stop_for
 from rubricate.dispatch.tally import NAMED_FAULTS, Tally
 from rubricate.protocol.replies import Failure
 from rubricate.protocol.request import Request
@@ -31,25 +33,10 @@ SECONDS_TO_LAND = 3
 TICK_SECONDS = 0.25
 
 
-class Stopped(Exception):
-    """Sending has ended early. The message says why, and what to do."""
-
-
-class OutOfMoney(Stopped):
-    pass
-
-
-class Interrupted(Stopped):
-    pass
-
-
-def stop_for(fault: Fault) -> Stopped:
-    causes = {
-        "billing": "the provider reports a billing problem",
-        "rate_limit": "the provider keeps refusing calls as over its rate limit",
-        "setup": "the provider cannot be used as it is set up",
-    }
-    return Stopped(f"{causes.get(fault.kind, 'calls are failing')}: {fault.message}")
+def _own_words(request: Request) -> int:
+    """The words of the rows alone, since a server may leave a cached prefix out of its count."""
+    cells = (str(cell) for row in request.records for cell in row.values())
+    return min(sum(len(cell.split()) for cell in cells), len(request.user.split()))
 
 
 class Live:
@@ -104,7 +91,7 @@ class Live:
         landing_by = None
         for tick in count(1):
             waiting = {feeder} if not feeder.done() else self.in_flight
-            if not waiting or (landing_by and self.loop.time() > landing_by):
+            if not waiting or (landing_by and monotonic() > landing_by):
                 break
             await asyncio.wait(waiting, timeout=TICK_SECONDS)
             if feeder.done() and not feeder.cancelled():
@@ -112,7 +99,7 @@ class Live:
             if self.stop:
                 feeder.cancel()
             if isinstance(self.stop, Interrupted):
-                landing_by = landing_by or self.loop.time() + SECONDS_TO_LAND
+                landing_by = landing_by or monotonic() + SECONDS_TO_LAND
             progress.tick()
             if tick % 8 == 0:
                 await asyncio.to_thread(self.recorder.sync)
@@ -120,7 +107,7 @@ class Live:
             task.cancel()
 
     def _interrupt(self) -> None:
-        self.stop = Interrupted("it was interrupted.")
+        self.stop = Interrupted("the run was interrupted. Run snakemake again to go on.")
 
     def _window(self, caller: Caller) -> int:
         if self.probe or self.blame.in_outage:
@@ -152,7 +139,7 @@ class Live:
 
     def _next_pack(self) -> Pack | None:
         if self.paused or self.quiet_until:
-            now = self.loop.time()
+            now = monotonic()
             if now < self.quiet_until:
                 return None
             self.quiet_until = 0
@@ -173,7 +160,7 @@ class Live:
         self, caller: Caller, pack: Pack, request: Request, estimate: int, worst: float, at: float
     ) -> None:
         try:
-            started = self.loop.time()
+            started = monotonic()
             try:
                 body = await caller(request)
             except Fault as fault:
@@ -204,12 +191,9 @@ class Live:
         entry.estimate, entry.body = estimate, msgspec.Raw(body)
         entry.usd = self.prices.cost(reply.usage)
         if self._checks_clipping and min(estimate, len(request.user)) > LONG_PROMPT_TOKENS:
-            # Only the cells can be told from a server that leaves a cached prefix out of its count.
-            cells = (cell for row in request.records for cell in row.values())
-            entry.words = sum(len(cell.split()) for cell in cells if isinstance(cell, str))
+            entry.words = _own_words(request)
         self._keep(pack, entry, reply)
-        # The loop's clock has steps of a millisecond, so a tie goes to the witness.
-        self.blame.succeeded(started + 1e-6)
+        self.blame.succeeded(started)
         if self.undecided:
             self.retries += self.undecided
             self.undecided = []
@@ -247,7 +231,7 @@ class Live:
             self.tally.add(entry)
 
     def _on_fault(self, pack: Pack, fault: Fault, sent_at: float) -> None:
-        now, blame = self.loop.time(), self.blame
+        now, blame = monotonic(), self.blame
         if fault.kind in ("rate_limit", "queue_full"):
             self.limiter.limited(sent_at, fault.retry_after)
             self.retries.appendleft(pack)
@@ -276,7 +260,7 @@ class Live:
 
     def _close_cases(self) -> None:
         """Decide on the packs that failed with no witness, and raise whatever ended the calls."""
-        has_answers = True in self.tally.answered
+        can_tell = True in self.tally.answered and not self.stop
         left = [*self.retries, *(pack for _, _, pack in self.paused)]
         for pack in self.undecided:
             key = pack.keys[0]
@@ -285,7 +269,7 @@ class Live:
             guilty = blamed_again or self.blame.guilty_without_witness(
                 pack, len(self.undecided), before
             )
-            if guilty and has_answers and not self.stop and len(pack.keys) == 1:
+            if guilty and can_tell and len(pack.keys) == 1:
                 self._note(pack, guilty=True)
             else:
                 left.append(pack)

@@ -17,6 +17,7 @@ class Submission(msgspec.Struct, omit_defaults=True):
     token: str
     run: str
     provider: str
+    kind: str
     fingerprint: str
     draw: int
     segment: int
@@ -39,12 +40,15 @@ class Submission(msgspec.Struct, omit_defaults=True):
         return self.stage not in ("closed", "cleaned")
 
 
-class Line(msgspec.Struct, gc=False):
+class Line(msgspec.Struct, omit_defaults=True, gc=False):
     """One request of a batch. Its `custom_id` is the batch's token and its position."""
 
     rows: list[str]
     replicate: int
     estimate: int
+    worst_usd: float
+    suspect: bool = False
+    """Its row has made a call fail before, while others succeeded."""
 
 
 def submissions(store: Store) -> list[Submission]:

@@ -6,6 +6,7 @@ that starts with the CRC-32 of the rest of the line.
 
 import os
 import secrets
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from io import FileIO
 from pathlib import Path
@@ -114,6 +115,7 @@ class Reader:
         self.seen = dict(seen or {})
         """The bytes and lines read of each file."""
         self.damage: list[str] = []
+        self.damaged_lines: Counter[str] = Counter()
 
     def new_lines(self) -> Iterator[tuple[str, bytes]]:
         """Each intact line, with its file's name."""
@@ -131,9 +133,13 @@ class Reader:
                         break  # Torn by a kill, or still being written.
                     elif line.strip():
                         self.damage.append(f"{path}, line {number + 1}")
+                        self.damaged_lines[name] += 1
                     offset += len(line)
                     number += 1
             self.seen[name] = (offset, number)
+
+    def intact_lines(self, name: str) -> int:
+        return self.seen.get(name, (0, 0))[1] - self.damaged_lines[name]
 
     def new_records(self, kind: type[Record]) -> list[Record]:
         """For records that nothing could make up for, so that damage is an error."""

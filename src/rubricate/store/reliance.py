@@ -1,0 +1,70 @@
+"""Which replies a finished run rested on, so that their loss is noticed before they are bought again.
+
+The record is kept twice: in `store/finished/`, and beside the results, which outlive a store that
+has been lost as a whole.
+"""
+
+import time
+from pathlib import Path
+from shlex import quote
+
+import msgspec
+
+from rubricate.errors import StudyError, listed
+from rubricate.files import write_text
+from rubricate.store.journal import Reader
+from rubricate.store.store import Store
+from rubricate.study.model import Run
+
+
+class Reliance(msgspec.Struct):
+    fingerprint: str
+    at: float
+    lines: dict[str, int]
+    """The number of intact lines in each file."""
+    accepts_loss: bool = False
+    """These counts replace those of earlier records."""
+
+
+def _beside_results(run: Run) -> Path:
+    return run.folder / "run_reports" / ".reliance.json"
+
+
+def record(store: Store, run: Run, fingerprint: str, lines: dict[str, int], bought: bool) -> None:
+    """A run that is only rebuilt leaves the store as it is."""
+    reliance = Reliance(fingerprint, time.time(), lines)
+    write_text(_beside_results(run), msgspec.json.encode(reliance).decode())
+    if bought:
+        store.add("finished", reliance)
+
+
+def vanished(store: Store, run: Run, reader: Reader, fingerprint: str) -> list[str]:
+    """The files that have fewer intact lines than they had. `reader` has read them all."""
+    records = store.read("finished", Reliance)
+    if _beside_results(run).exists():
+        records.append(msgspec.json.decode(_beside_results(run).read_bytes(), type=Reliance))
+    expected: dict[str, int] = {}
+    for reliance in sorted(records, key=lambda reliance: reliance.at):
+        if reliance.fingerprint == fingerprint:
+            for name, lines in reliance.lines.items():
+                earlier = 0 if reliance.accepts_loss else expected.get(name, 0)
+                expected[name] = max(earlier, lines)
+    return [name for name, lines in expected.items() if reader.intact_lines(name) < lines]
+
+
+def refuse_if_vanished(store: Store, run: Run, reader: Reader, fingerprint: str) -> None:
+    if names := vanished(store, run, reader, fingerprint):
+        places = reader.damage or [str(reader.folder / name) for name in names]
+        raise StudyError(
+            f"{run.name}: replies that a finished run relied on have vanished from the store or "
+            f"are damaged ({listed(places)}). Nothing was asked again. Restore them from git or a "
+            f"backup, or accept the loss with: rubricate retry {quote(run.name.partition('/')[0])}"
+        )
+
+
+def accept_loss(store: Store, run: Run, reader: Reader, fingerprint: str) -> bool:
+    names = vanished(store, run, reader, fingerprint)
+    if names:
+        lines = {name: reader.intact_lines(name) for name in names}
+        store.add("finished", Reliance(fingerprint, time.time(), lines, accepts_loss=True))
+    return bool(names)
