@@ -1,6 +1,7 @@
 """A reply's text to checked answers, row by row."""
 
 import re
+import sys
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -37,11 +38,11 @@ def match_label(text: str, labels: Sequence[Any]) -> Any:
     return None
 
 
-def _depth_exceeded(value: Any, left: int = MAX_DEPTH) -> bool:
+def _unstorable(value: Any, largest: float, depth: int = MAX_DEPTH) -> bool:
     if not isinstance(value, dict | list):
-        return False
+        return isinstance(value, int | float) and abs(value) > largest
     children = value.values() if isinstance(value, dict) else value
-    return left == 0 or any(_depth_exceeded(child, left - 1) for child in children)
+    return depth == 0 or any(_unstorable(child, largest, depth - 1) for child in children)
 
 
 class ReplyReader:
@@ -52,6 +53,7 @@ class ReplyReader:
         self.bare_label = definition.reply == "label"
         self.shows_aliases = "${records_json}" in definition.user
         self.validator = jsonschema_rs.Draft202012Validator(self.schema)
+        self.largest = 2**63 - 1 if "'integer'" in repr(self.schema) else sys.float_info.max
         # Most replies of a classification are one of a few short texts.
         self._read_short = lru_cache(maxsize=4096)(self._read)
 
@@ -68,8 +70,8 @@ class ReplyReader:
             content = msgspec.json.decode(fenced[1] if fenced else text)
         except (msgspec.MsgspecError, RecursionError, UnicodeError):
             return [Failure("invalid", "The reply is not JSON.")] * rows
-        if _depth_exceeded(content):
-            return [Failure("invalid", "The reply nests too deeply.")] * rows
+        if _unstorable(content, self.largest):
+            return [Failure("invalid", "The reply nests too deeply, or has a huge number.")] * rows
         items = self._items(content)
         if items is None and rows == 1:
             return [self._check(content)]
