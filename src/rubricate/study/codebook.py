@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AliasChoices, BeforeValidator, Field, field_validator, model_validator
 
-from rubricate.study.config import Names
 from rubricate.study.document import Section, read_document
+from rubricate.study.sections import Names
 
 Type = Literal["nominal", "ordinal", "multi", "boolean", "integer", "number", "text"]
 Lowercase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)

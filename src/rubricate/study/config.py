@@ -1,10 +1,8 @@
 """The typed definition of `config.yaml`: it yields validation, the editor schema and the docs."""
 
-import re
 from typing import Annotated, Any, Literal
 
 from pydantic import (
-    AfterValidator,
     BeforeValidator,
     Field,
     NonNegativeInt,
@@ -14,23 +12,9 @@ from pydantic import (
 )
 
 from rubricate.study.document import JsonObject, Section
+from rubricate.study.measuring import Comparison, GoldSection, Tuning
 from rubricate.study.provider import Execution, Provider
-
-NAME_PATTERN = r"\w(?:[\w.+=@ -]*\w)?"
-
-
-def _usable_as_folder(name: str) -> str:
-    if not re.fullmatch(NAME_PATTERN, name):
-        raise ValueError("a name becomes a folder: use letters, digits, `_`, `-` and `.` only.")
-    return name
-
-
-def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
-
-
-Name = Annotated[str, AfterValidator(_usable_as_folder)]
-Names = Annotated[list[str], BeforeValidator(_as_list)]
+from rubricate.study.sections import Name, Names, TableFile, as_list
 
 
 class Project(Section):
@@ -60,18 +44,6 @@ class AttachmentColumn(Section):
     """The folder that holds the files. A name cannot leave it."""
 
 
-class TableFile(Section):
-    """How to read a table."""
-
-    format: str = "auto"
-    """`csv`, `tsv`, `parquet`, `jsonl`, `json`, `xlsx`, `stata`, `spss` or `folder`; by default
-    the suffix decides."""
-    csv_encoding: str | None = None
-    """The encoding of a text file that is not Unicode, such as `cp1252`."""
-    sheet: str | None = None
-    """The sheet of a workbook."""
-
-
 class Input(TableFile):
     """The table to code."""
 
@@ -98,7 +70,7 @@ class Input(TableFile):
     @field_validator("fields_sent", mode="before")
     @classmethod
     def _name_after_columns(cls, value: Any) -> Any:
-        value = _as_list(value)
+        value = as_list(value)
         return {str(column): column for column in value} if isinstance(value, list) else value
 
 
@@ -158,10 +130,15 @@ class ProtocolSection(Section):
     """Overrides keys of the provider's `options`."""
     replicates: PositiveInt = 1
     """Answers for each row. The most frequent one wins."""
+    examples: Names = []
+    """Ids of dev rows to show with their gold labels. No protocol is scored on these rows."""
+    version: str | None = None
+    """A stored version, by the start of its fingerprint as `rubricate status` lists it. It stands
+    for the model, codebook, prompts and options."""
 
 
 class RunSection(Section):
-    """A protocol applied to rows: all of them, a sample, or a list."""
+    """A protocol applied to all rows, a sample or a list; or labels that were made elsewhere."""
 
     protocol: str | None = None
     """May be left out if the study has one protocol."""
@@ -175,6 +152,12 @@ class RunSection(Section):
     """A new number asks afresh, where the store already has an answer."""
     execution: Execution | None = None
     """By default `batch` for all rows, where the provider has it, and else `sync`."""
+    columns: dict[str, str] = {}
+    """`{answer field: column}` of labels made elsewhere, in place of a protocol."""
+    path: str | None = None
+    """The table that holds `columns`. By default the input."""
+    id_column: str | None = None
+    """That table's column of ids. By default named as in the input."""
 
 
 class Budget(Section):
@@ -205,7 +188,7 @@ class Output(Section):
 
     include_input_columns: bool = True
     """`false` leaves sent and preserved columns out."""
-    formats: Annotated[list[Literal["xlsx", "dta", "sav"]], BeforeValidator(_as_list)] = []
+    formats: Annotated[list[Literal["xlsx", "dta", "sav"]], BeforeValidator(as_list)] = []
     """Also write `merged` for Excel, Stata or SPSS."""
     write_parquet: bool = True
     """Accepted for kllm-batch projects; Parquet is always written."""
@@ -231,7 +214,15 @@ class Config(Section):
     protocols: dict[Name, ProtocolSection] = {}
     """By default, one for each provider."""
     runs: dict[Name, RunSection] = {}
-    """By default, one over all rows for each protocol."""
+    """By default, one over all rows for each protocol, or none if the study has `tuning`."""
+    comparisons: dict[Name, Comparison] = {}
+    """Runs to compare, by a name of your choice."""
+    gold: GoldSection | None = None
+    """Human labels."""
+    tuning: Tuning | None = None
+    """Protocols to score on the dev rows of the gold set."""
+    validation: Names = []
+    """Protocols, or runs of `columns`, to score on the holdout. Naming one locks it."""
     budget: Budget = Field(default_factory=Budget)
     evaluation: Evaluation = Field(default_factory=Evaluation)
     output: Output = Field(default_factory=Output)

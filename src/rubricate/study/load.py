@@ -1,17 +1,19 @@
 """From a config file to a `Study`, with every inconsistency reported at once."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import TypeVar
 
 from rubricate.errors import Problems, StudyError, suggest
+from rubricate.study.codebook import fold
 from rubricate.study.config import Config, ProtocolSection, RunSection
 from rubricate.study.document import Location, Section, read_document
-from rubricate.study.model import Protocol, Run, Study
+from rubricate.study.model import ImportedRun, Protocol, Run, Study
+from rubricate.study.provider import Execution
 
 DEFAULT_CONFIG = Path("config/config.yaml")
 
 Overridable = TypeVar("Overridable", bound=Section)
-Named = TypeVar("Named")
 
 
 def load_study(configfile: Path | None = None, root: Path = Path()) -> Study:
@@ -37,7 +39,9 @@ def load_leniently(
 
 
 def _overridden(base: Overridable, override: Overridable) -> Overridable:
-    return base.model_copy(update={key: getattr(override, key) for key in override.model_fields_set})
+    return base.model_copy(
+        update={key: getattr(override, key) for key in override.model_fields_set}
+    )
 
 
 class Resolver:
@@ -51,19 +55,28 @@ class Resolver:
 
     def resolve(self) -> None:
         self.check_input()
-        if not self.config.providers:
+        config = self.config
+        if not config.providers and not self.only_imports:
             self.report(("providers",), "name a model, such as `providers: {local: {}}`.")
             return
         for name, section in self.protocol_sections.items():
             self.add_protocol(name, section)
         every_protocol = {name: RunSection(protocol=name) for name in self.protocol_sections}
-        for name, run in (self.config.runs or every_protocol).items():
-            self.add_run(name, run)
+        for name, run in (config.runs if config.runs or config.tuning else every_protocol).items():
+            (self.add_imported if run.columns else self.add_run)(name, run)
+        self.check_gold()
+        self.add_scored_runs()
+        self.check_comparisons()
+
+    @property
+    def only_imports(self) -> bool:
+        runs = self.config.runs.values()
+        return bool(runs) and all(run.columns for run in runs) and not self.protocol_sections
 
     def report(self, location: Location, message: str) -> None:
         self.problems.append(self.study.document.problem(location, message))
 
-    def choose(self, location: Location, name: str | None, among: dict[str, Named]) -> str | None:
+    def choose(self, location: Location, name: str | None, among: Collection[str]) -> str | None:
         """The entry that `name` refers to. Where there is only one, the name may be left out."""
         if name is None and len(among) == 1:
             return next(iter(among))
@@ -76,13 +89,17 @@ class Resolver:
 
     def check_input(self) -> None:
         table = self.config.input
-        if not table.fields_sent and not table.attachment:
+        if self.only_imports and not (table.fields_sent or table.id_column):
+            self.report(("input", "id_column"), "name the column of ids.")
+        if not (table.fields_sent or table.attachment or self.only_imports):
             self.report(
                 ("input", "fields_sent"),
                 "name the columns that the model reads, as in `fields_sent: {text: my_column}`.",
             )
         if "record_id" in table.fields_sent:
-            self.report(("input", "fields_sent", "record_id"), "this name is taken. Choose another.")
+            self.report(
+                ("input", "fields_sent", "record_id"), "this name is taken. Choose another."
+            )
         for key in ("required_fields", "field_limits"):
             for name in getattr(table, key):
                 self.choose(("input", key), name, table.fields_sent)
@@ -132,6 +149,8 @@ class Resolver:
             options=options,
             replicates=section.replicates,
             folder=self.study.folder,
+            examples=section.examples,
+            version=section.version,
         )
 
     def add_run(self, name: str, section: RunSection) -> None:
@@ -140,6 +159,8 @@ class Resolver:
         if chosen not in self.study.protocols:
             return
         protocol = self.study.protocols[chosen]
+        if section.path or section.id_column:
+            self.report(here, "path and id_column go with `columns`. Add it, or remove them.")
         if section.sample_size and section.ids_file:
             self.report(here, "give sample_size or ids_file, not both.")
         if section.execution == "batch" and not protocol.provider.has_batches:
@@ -160,3 +181,81 @@ class Resolver:
             ids_file=section.ids_file,
             draw=section.draw,
         )
+
+    def add_imported(self, name: str, section: RunSection) -> None:
+        here = ("runs", name)
+        for key in sorted(section.model_fields_set - {"columns", "path", "id_column"}):
+            self.report((*here, key), "a run of `columns` asks no model. Remove this key.")
+        if not (self.config.codebook or self.config.task.output_schema or self.study.protocols):
+            self.report(("codebook",), "give either a codebook or task.output_schema.")
+        folder = self.study.results / "runs" / name
+        self.study.imported[name] = ImportedRun(
+            name, folder, section.columns, section.path, section.id_column
+        )
+
+    def check_gold(self) -> None:
+        config, gold = self.config, self.config.gold
+        needs_gold: list[Location] = [
+            *((key,) for key in ("tuning", "validation") if getattr(config, key)),
+            *(
+                ("protocols", name, "examples")
+                for name, p in config.protocols.items()
+                if p.examples
+            ),
+        ]
+        if not gold:
+            for location in needs_gold:
+                self.report(location, "this needs human labels. Add a `gold` section.")
+            return
+        for name, column in gold.columns.items():
+            self.refuse_sent_gold(("gold", "columns", name), column)
+        for name, columns in gold.coders.items():
+            for column in columns:
+                self.refuse_sent_gold(("gold", "coders", name), column)
+        if config.tuning and fold(config.tuning.split) == fold(gold.holdout):
+            self.report(
+                ("tuning", "split"),
+                f'"{gold.holdout}" is the holdout. A protocol chosen on it would score too well '
+                "there. Tune on another split, and name the winner under `validation`.",
+            )
+
+    def add_scored_runs(self) -> None:
+        config, study = self.config, self.study
+        if not config.gold:
+            return
+        if tuning := config.tuning:
+            names = tuning.protocols or [*self.protocol_sections, *study.imported]
+            study.tuned = self.scored_runs(
+                ("tuning", "protocols"), names, tuning.split, tuning.execution
+            )
+        names = list(dict.fromkeys(config.validation))
+        study.validated = self.scored_runs(("validation",), names, config.gold.holdout, "sync")
+
+    def scored_runs(
+        self, here: Location, names: list[str], split: str, execution: Execution
+    ) -> list[Run | ImportedRun]:
+        study, group = self.study, str(here[0])
+        if names and group in self.config.runs:
+            self.report(("runs", group), f"this name is taken by `{group}`. Choose another.")
+        runs: list[Run | ImportedRun] = []
+        for position, name in enumerate(names):
+            self.choose((*here, position), name, [*self.protocol_sections, *study.imported])
+            if protocol := study.protocols.get(name):
+                run = Run(
+                    name=f"{group}/{name}",
+                    protocol=protocol,
+                    folder=study.results / "runs" / group / name,
+                    execution=execution if protocol.provider.has_batches else "sync",
+                    scored=True,
+                    split=split,
+                )
+                runs.append(study.runs.setdefault(run.name, run))
+            elif name in study.imported:
+                runs.append(study.imported[name])
+        return runs
+
+    def check_comparisons(self) -> None:
+        known = list(dict.fromkeys([*self.config.runs, *self.study.runs]))
+        for name, comparison in self.config.comparisons.items():
+            for run in comparison.runs:
+                self.choose(("comparisons", name), run, known)

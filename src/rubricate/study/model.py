@@ -27,6 +27,8 @@ class Protocol:
     replicates: int
     folder: Path
     """Where its paths start."""
+    examples: list[str] = field(default_factory=list)
+    version: str | None = None
 
     @cached_property
     def codebook(self) -> Codebook | None:
@@ -67,12 +69,27 @@ class Run:
     draw: int = 0
     scored: bool = False
     """Its answers are a measurement: unusable replies are a finding, and a failed call is none."""
+    split: str | None = None
+    """The split of the gold set that it codes."""
 
     @property
     def selection(self) -> str:
+        if self.split:
+            return f"the {self.split} rows of the gold set"
         if self.sample_size:
             return f"a sample of {self.sample_size:,} rows, seed {self.seed}"
         return f"the ids in {self.ids_file}" if self.ids_file else "all rows"
+
+
+@dataclass
+class ImportedRun:
+    """Labels made elsewhere. Its `outputs/merged.*` are those of any other run."""
+
+    name: str
+    folder: Path
+    columns: dict[str, str]
+    path: str | None = None
+    id_column: str | None = None
 
 
 @dataclass
@@ -83,6 +100,39 @@ class Study:
     config: Config
     protocols: dict[str, Protocol] = field(default_factory=dict)
     runs: dict[str, Run] = field(default_factory=dict)
+    imported: dict[str, ImportedRun] = field(default_factory=dict)
+    tuned: list[Run | ImportedRun] = field(default_factory=list)
+    """In the order of `tuning.protocols`."""
+    validated: list[Run | ImportedRun] = field(default_factory=list)
+
+    @cached_property
+    def fields(self) -> dict[str, AnswerField]:
+        """The answer fields of the study's codebook or schema, with what its protocols add."""
+        declared = [answer for protocol in self.protocols.values() for answer in protocol.fields]
+        if self.config.codebook:
+            codebook = read_codebook(self.folder / self.config.codebook)
+            declared = answer_fields({}, codebook) + declared
+        elif self.config.task.output_schema:
+            schema = read_schema(self.folder / self.config.task.output_schema)
+            declared = answer_fields(schema) + declared
+        fields: dict[str, AnswerField] = {}
+        for answer in declared:
+            fields[answer.name] = fields.get(answer.name, answer).extended(answer.labels)
+        return fields
+
+    @property
+    def field_files(self) -> list[Path]:
+        """The files that `fields` is made from."""
+        names = [self.config.codebook or self.config.task.output_schema]
+        names += [p.codebook_file or p.task.output_schema for p in self.protocols.values()]
+        return [self.folder / name for name in dict.fromkeys(names) if name]
+
+    @property
+    def gold_files(self) -> list[Path]:
+        return [self.folder / path for path in self.config.gold.path] if self.config.gold else []
+
+    def any_run(self, name: str) -> Run | ImportedRun:
+        return self.imported.get(name) or self.runs[name]
 
     @property
     def folder(self) -> Path:
@@ -108,11 +158,12 @@ class Study:
         for run in runs:
             files += run.protocol.files
             files += [self.folder / run.ids_file] if run.ids_file else []
+            files += self.gold_files if run.split or run.protocol.examples else []
         return list(dict.fromkeys(files))
 
     def find_runs(self, names: Iterable[str]) -> list[Run]:
         """The runs with these names, or all for none. `GROUP` stands for every `GROUP/NAME`."""
-        found = {}
+        found: dict[str, Run] = {}
         for name in names:
             named = {key: run for key, run in self.runs.items() if f"{key}/".startswith(f"{name}/")}
             if not named:

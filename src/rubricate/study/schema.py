@@ -1,13 +1,13 @@
 """The JSON schema of one row's answer, and the fields that it describes."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from rubricate.errors import StudyError
-from rubricate.study.codebook import Codebook, Type
+from rubricate.study.codebook import Codebook, Type, fold
 from rubricate.study.document import read_document, typed
 from rubricate.study.text import read_text
 
@@ -27,6 +27,12 @@ class AnswerField:
     def column(self) -> str:
         """Its column in the merged table, where `status` is taken."""
         return "status_answer" if self.name == "status" else self.name
+
+    def extended(self, labels: Iterable[Any]) -> "AnswerField":
+        """The field with those of `labels` added that it lacks, letter case aside."""
+        known = {fold(str(label)) for label in self.labels}
+        added = [label for label in labels if self.labels and fold(str(label)) not in known]
+        return AnswerField(self.name, self.level, (*self.labels, *added))
 
 
 def read_json_file(path: Path) -> Any:

@@ -1,0 +1,91 @@
+"""Other columns about the input's rows: in the input itself, or in a table joined by id."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rubricate.study import tables
+from rubricate.study.rows import ID, Rows
+from rubricate.study.tables import LINE, Source, as_text
+from rubricate.study.tables.source import BadRows
+
+
+@dataclass
+class Linked:
+    source: Source
+    table: pa.Table
+    positions: np.ndarray
+    """Where each row of `table` is among the input's rows."""
+    ids: pa.ChunkedArray
+    bad: BadRows
+
+    def report(self, row: int, problem: str) -> None:
+        self.bad.add(self.table[LINE][row].as_py(), f'id "{self.ids[row]}": {problem}')
+
+    def report_repeats(self, within: np.ndarray | int = 0) -> None:
+        """Report each row whose id, and number in `within`, an earlier row has."""
+        keys = self.positions + within * (self.positions.max(initial=0) + 1)
+        _, first, group = np.unique(keys, return_index=True, return_inverse=True)
+        for row in np.flatnonzero(first[group] != np.arange(len(keys))).tolist():
+            earlier = self.source.place(self.table[LINE][first[group[row]]].as_py())
+            self.report(row, f"{earlier.rpartition(', ')[2]} has this id too. Keep one of them.")
+
+
+def link(
+    rows: Rows,
+    source: Source | None,
+    id_column: str | None,
+    columns: Sequence[str],
+    optional: Sequence[str] = (),
+) -> Linked:
+    """Read these columns. Rows with an unknown id are left out, and reported to `bad`."""
+    if source is None or (source == rows.source and not id_column):
+        source = rows.source
+        table = tables.read(source, columns, optional)
+        found = pc.index_in(table[LINE], pa.chunked_array(batch[LINE] for batch in rows.batches()))
+        bad = BadRows(source)
+    else:
+        table, found, bad = _by_key(rows, source, id_column, columns, optional)
+    positions = found.drop_null().to_numpy().astype(np.int64)
+    return Linked(source, table.filter(found.is_valid()), positions, rows.ids.take(positions), bad)
+
+
+def _by_key(
+    rows: Rows,
+    source: Source,
+    id_column: str | None,
+    columns: Sequence[str],
+    optional: Sequence[str],
+) -> tuple[pa.Table, pa.ChunkedArray, BadRows]:
+    """Join by id or, where neither table has ids, by the sent cells."""
+    settings = rows.settings
+    keys = [id_column or settings.id_column or ID]
+    known = rows.ids
+    if not id_column and ID in (names := tables.header(source)) and keys[0] not in names:
+        keys = [ID]
+    elif not (id_column or settings.id_column) and settings.fields_sent and ID not in names:
+        keys = list(settings.fields_sent.values())
+        known = pa.chunked_array(_key(batch, keys) for batch in rows.batches())
+    table = tables.read(source, [*keys, *columns], optional)
+    given = _key(table, keys)
+    found = pc.index_in(given, known)
+    if found.null_count:
+        trimmed = pc.utf8_trim_whitespace(given)
+        known = pc.utf8_trim_whitespace(known)
+        # Our own CSV files put an apostrophe before an id that looks like a formula.
+        unguarded = pc.replace_substring_regex(trimmed, "^'", "")
+        found = pc.coalesce(found, pc.index_in(trimmed, known), pc.index_in(unguarded, known))
+
+    bad, lost = BadRows(source), found.is_null()
+    for line, key in zip(*(c.filter(lost).to_pylist() for c in (table[LINE], given)), strict=True):
+        cause = f'"{key[:80]}" is not in {rows.source.path}' if key.strip() else "is empty"
+        bad.add(line, f"{keys[0]} {cause}. Correct the cell, or remove the row.")
+    return table, found, bad
+
+
+def _key(table: pa.Table | pa.RecordBatch, columns: Sequence[str]) -> pa.ChunkedArray:
+    cells = [as_text(table[column]).fill_null("") for column in columns]
+    return pc.binary_join_element_wise(*cells, "\t")
