@@ -6,6 +6,7 @@ from pathlib import Path
 from rubricate.errors import Problems, StudyError, listed
 from rubricate.protocol import defaults
 from rubricate.protocol.context import read_context
+from rubricate.protocol.defaults import Example
 from rubricate.protocol.definition import Definition, digest
 from rubricate.protocol.template import escape, fill_some, placeholders
 from rubricate.study.model import Protocol, Study
@@ -22,7 +23,8 @@ def define(study: Study, protocol: Protocol) -> Definition:
     with problems.gather():
         identity = _identity(protocol)
         problems += _task_problems(study, protocol)
-        system, user = _prompts(study, protocol)
+        examples = _examples(study, protocol)
+        system, user = _prompts(study, protocol, examples)
     problems.raise_any()
     local = protocol.provider.kind == "local"
     return Definition(
@@ -35,7 +37,7 @@ def define(study: Study, protocol: Protocol) -> Definition:
         schema=protocol.schema,
         reply=protocol.task.reply,
         rows_per_request=protocol.task.rows_per_request,
-        categories=_categories(protocol) if local else {},
+        categories=_categories(protocol, examples) if local else {},
     )
 
 
@@ -49,13 +51,23 @@ def _identity(protocol: Protocol) -> str:
     return "" if provider.kind == "local" else provider.address or ""
 
 
-def _categories(protocol: Protocol) -> dict[str, dict[str, str]]:
-    if not protocol.codebook:
-        return {field.name: {label: label for label in field.labels} for field in protocol.fields}
-    return {
-        name: {category.label: category.gist() for category in variable.categories}
-        for name, variable in protocol.codebook.variables.items()
-    }
+def _examples(study: Study, protocol: Protocol) -> list[Example]:
+    if not protocol.examples:
+        return []
+    from rubricate.protocol.examples import read_examples  # It loads Arrow.
+
+    return read_examples(study, protocol)
+
+
+def _categories(protocol: Protocol, examples: list[Example]) -> dict[str, dict[str, str]]:
+    texts = {field.name: {label: label for label in field.labels} for field in protocol.fields}
+    for name, variable in protocol.codebook.variables.items() if protocol.codebook else ():
+        texts[name] = {category.label: category.gist() for category in variable.categories}
+    for example in examples:
+        for name, label in example.answer.items():
+            if label in texts[name]:
+                texts[name][label] = " ".join([texts[name][label], *example.cells.values()])
+    return texts
 
 
 def _task_problems(study: Study, protocol: Protocol) -> list[str]:
@@ -84,13 +96,16 @@ def _task_problems(study: Study, protocol: Protocol) -> list[str]:
     return [f'{study.document.path}: protocol "{protocol.name}": {text}' for text in found]
 
 
-def _prompts(study: Study, protocol: Protocol) -> tuple[str, str]:
+def _prompts(study: Study, protocol: Protocol, examples: list[Example]) -> tuple[str, str]:
     table, prompt = study.config.input, protocol.prompt
     if protocol.provider.kind == "local":
         return "", "\n".join(f"${{field_{name}}}" for name in table.fields_sent)
 
-    values = dict(read_context(name, file, protocol.folder) for name, file in prompt.context.items())
+    values = dict(
+        read_context(name, file, protocol.folder) for name, file in prompt.context.items()
+    )
     values["schema"] = json.dumps(protocol.schema, ensure_ascii=False)
+    values["examples"] = defaults.examples_block(examples, protocol.task.reply == "label")
     system = read_text(protocol.folder / prompt.system_file) if prompt.system_file else None
     if protocol.codebook:
         values["codebook"] = protocol.codebook.render()
@@ -107,6 +122,7 @@ def _prompts(study: Study, protocol: Protocol) -> tuple[str, str]:
             packed=protocol.task.rows_per_request > 1,
             label=protocol.task.reply == "label",
             attached=bool(table.attachment),
+            examples=bool(examples),
         )
     return defaults.SYSTEM if system is None else system, fill_some(user, values)
 
@@ -138,5 +154,7 @@ def _check_template(
             f"{path}: the prompt never shows the row. Add ${{records_json}}, or a field such as "
             "${field_NAME}."
         )
+    if protocol.examples and not any(name == "examples" for name, _ in used):
+        found.append(f'{path}: "{protocol.name}" has examples. Add ${{examples}} where they go.')
     if found:
         raise StudyError(*found)

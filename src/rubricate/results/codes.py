@@ -55,10 +55,13 @@ def encode_all(field: AnswerField, columns: list[Column]) -> list[np.ndarray]:
 
 
 def _sorted_json(text: str) -> str:
+    """The order of keys, and of a list's items, makes no difference."""
     try:
-        return json.dumps(json.loads(text), sort_keys=True)
+        value = json.loads(text)
     except ValueError:
         return text
+    items = value if isinstance(value, list) else [value]
+    return "\n".join(sorted(json.dumps(item, sort_keys=True) for item in items))
 
 
 def _positions(field: AnswerField, array: pa.Array) -> np.ndarray:

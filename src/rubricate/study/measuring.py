@@ -88,6 +88,8 @@ class Comparison(Section):
 
     runs: Names
     """Their names."""
+    fields: Names = []
+    """The answer fields to compare. By default all that the runs share, but for free text."""
     tolerance: dict[str, NonNegativeFloat] = {}
     """`{numeric field: distance}` within which two answers agree."""
 
