@@ -17,6 +17,7 @@ from rubricate.dispatch.purse import Purse, Tab
 from rubricate.dispatch.stops import OutOfMoney, Stopped, stop_for
 from rubricate.dispatch.submit import Submitter
 from rubricate.dispatch.tally import Tally
+from rubricate.protocol.define import can_ask
 from rubricate.protocol.definition import digest
 from rubricate.providers.base import Fault
 from rubricate.providers.prices import Prices, prices_for
@@ -157,7 +158,7 @@ class Asker:
             if self.open:
                 return
             raise Stopped(f"approval is needed to buy them. Next: {self.approve_command}")
-        register(self.store, self.run.protocol.name, self.plan.definition)
+        register(self.store, self.run.protocol.name, self.plan.definition, self.plan.outline.fields)
         try:
             if self.run.execution == "sync":
                 self._send_live(allowed, purse)
@@ -172,12 +173,19 @@ class Asker:
     def _allowance(self, to_ask: np.ndarray) -> tuple[Purse | None, np.ndarray]:
         if self.offline and self.provider.kind != "local":
             raise Stopped("they are not in the store. Run again without offline=true.")
+        if not can_ask(self.run.protocol, self.plan.definition):
+            raise Stopped(
+                "its stored version never answered them, and the provider is now another model. "
+                "Select only rows that it answered, or restore the provider."
+            )
         if self.prices is None:
             raise Stopped(unknown_price(self.run))
         if self.prices.free:
             return None, to_ask
         approval, covered = approvals.standing(self.store, self.plan)
-        purse = approval and Purse(self.store, self.run.name, approval, self.study.config.budget.cap)
+        purse = approval and Purse(
+            self.store, self.run.name, approval, self.study.config.budget.cap
+        )
         return purse, to_ask & covered
 
     def _send_live(self, allowed: np.ndarray, purse: Purse | None, probe: bool = False) -> None:

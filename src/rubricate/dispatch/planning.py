@@ -18,6 +18,7 @@ from rubricate.protocol.definition import Definition
 from rubricate.protocol.packing import BYTES_PER_TOKEN, Packer, Unit, encode
 from rubricate.providers import attachments
 from rubricate.providers.registry import wire_for
+from rubricate.store.splits import selection
 from rubricate.study.model import Run, Study
 from rubricate.study.rows import BLANK, ID, Rows
 from rubricate.study.tables import LINE, as_text
@@ -31,7 +32,7 @@ def make_plan(
     study: Study, run: Run, definition: Definition, rows: Rows, folder: Path, signature: str
 ) -> Plan:
     """Write all of the plan but its outline, which marks it as complete."""
-    selected = rows.select(study, run)
+    selected = selection(study, rows, run)
     for name in FOLDERS:
         shutil.rmtree(folder / name, ignore_errors=True)
         (folder / name).mkdir(parents=True)
@@ -141,7 +142,9 @@ class _Snapshot:
         rank = np.append(np.argsort(order), -1)
         np.save(folder / paths.ROW_UNITS, rank[self.row_units])
         (folder / paths.HASHES).write_bytes(np.char.add(hashes[order], b"\n").tobytes())
-        write_text(folder / paths.UNIT_IDS, encode([self.ids[at] for at in order.tolist()]).decode())
+        write_text(
+            folder / paths.UNIT_IDS, encode([self.ids[at] for at in order.tolist()]).decode()
+        )
 
 
 def _write_requests(study: Study, run: Run, plan: Plan) -> None:

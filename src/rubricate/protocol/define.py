@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import msgspec
+
 from rubricate.errors import Problems, StudyError, listed
 from rubricate.protocol import defaults
 from rubricate.protocol.context import read_context
@@ -14,6 +16,8 @@ from rubricate.study.text import read_text
 
 
 def define(study: Study, protocol: Protocol) -> Definition:
+    if protocol.version:
+        return msgspec.convert(protocol.version["definition"], Definition)
     problems = Problems()
     system = user = identity = ""
     for path in protocol.files:
@@ -38,6 +42,13 @@ def define(study: Study, protocol: Protocol) -> Definition:
         reply=protocol.task.reply,
         rows_per_request=protocol.task.rows_per_request,
         categories=_categories(protocol, examples) if local else {},
+    )
+
+
+def can_ask(protocol: Protocol, definition: Definition) -> bool:
+    """Whether the provider is still the model that a stored version was asked of."""
+    return not protocol.version or (
+        (protocol.provider.model, _identity(protocol)) == (definition.model, definition.identity)
     )
 
 

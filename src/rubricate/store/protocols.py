@@ -6,6 +6,7 @@ import msgspec
 
 from rubricate.protocol.definition import Definition
 from rubricate.store.store import Store
+from rubricate.study.schema import AnswerField
 
 
 class Version(msgspec.Struct):
@@ -13,16 +14,17 @@ class Version(msgspec.Struct):
     name: str
     at: float
     definition: Definition
+    fields: list[AnswerField]
 
 
 def versions(store: Store) -> list[Version]:
     return sorted(store.read("protocols", Version), key=lambda version: version.at)
 
 
-def register(store: Store, name: str, definition: Definition) -> None:
+def register(store: Store, name: str, definition: Definition, fields: list[AnswerField]) -> None:
     fingerprint = definition.fingerprint
     if not any((known.fingerprint, known.name) == (fingerprint, name) for known in versions(store)):
-        store.add("protocols", Version(fingerprint, name, time.time(), definition))
+        store.add("protocols", Version(fingerprint, name, time.time(), definition, fields))
 
 
 def identity_notice(store: Store, definition: Definition) -> str | None:
@@ -36,7 +38,7 @@ def identity_notice(store: Store, definition: Definition) -> str | None:
             old = version.definition.identity
             remedy = f'set `identity: "{old}"` on the provider' if old else "remove base_url"
             return (
-                f'The store holds this protocol under another identity ({old or "the vendor"}), so '
+                f"The store holds this protocol under another identity ({old or 'the vendor'}), so "
                 f"its rows will be asked again. If it is the same model, {remedy} to reuse them."
             )
     return None

@@ -32,7 +32,7 @@ import pyarrow.parquet as pq
 from rubricate.files import replacing
 from rubricate.study.codebook import fold
 from rubricate.study.rows import ID
-from rubricate.study.schema import AnswerField
+from rubricate.study.schema import AnswerField, fields_from_json
 
 SPLIT, PROBABILITY, DRAWN, EXAMPLE = "split", "probability", "drawn", "example"
 LABEL, SETTLED_BY, CODER, TEXT = "label", "settled_by", "coder", "text"
@@ -129,7 +129,3 @@ class Gold:
         return cls(
             table, fields_from_json(json.loads(facts[b"fields"])), facts[b"holdout"].decode()
         )
-
-
-def fields_from_json(described: list[dict]) -> dict[str, AnswerField]:
-    return {f["name"]: AnswerField(f["name"], f["level"], tuple(f["labels"])) for f in described}

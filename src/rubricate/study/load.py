@@ -6,10 +6,11 @@ from typing import TypeVar
 
 from rubricate.errors import Problems, StudyError, suggest
 from rubricate.study.codebook import fold
-from rubricate.study.config import Config, ProtocolSection, RunSection
+from rubricate.study.config import Config, Prompt, ProtocolSection, RunSection
 from rubricate.study.document import Location, Section, read_document
 from rubricate.study.model import ImportedRun, Protocol, Run, Study
 from rubricate.study.provider import Execution
+from rubricate.study.versions import find_version
 
 DEFAULT_CONFIG = Path("config/config.yaml")
 
@@ -60,7 +61,7 @@ class Resolver:
             self.report(("providers",), "name a model, such as `providers: {local: {}}`.")
             return
         for name, section in self.protocol_sections.items():
-            self.add_protocol(name, section)
+            (self.add_version if section.version else self.add_protocol)(name, section)
         every_protocol = {name: RunSection(protocol=name) for name in self.protocol_sections}
         for name, run in (config.runs if config.runs or config.tuning else every_protocol).items():
             (self.add_imported if run.columns else self.add_run)(name, run)
@@ -150,7 +151,39 @@ class Resolver:
             replicates=section.replicates,
             folder=self.study.folder,
             examples=section.examples,
-            version=section.version,
+        )
+
+    def add_version(self, name: str, section: ProtocolSection) -> None:
+        here, providers = ("protocols", name), self.config.providers
+        for key in sorted(section.model_fields_set & {"codebook", "prompt", "options", "examples"}):
+            self.report((*here, key), "a stored version has its own. Remove this key.")
+        try:
+            version = find_version(self.study.root, str(section.version))
+        except StudyError as error:
+            self.report((*here, "version"), str(error))
+            return
+        stored = version["definition"]
+        fitting = [key for key, one in providers.items() if one.kind == stored["kind"]]
+        fitting.sort(key=lambda key: providers[key].model != stored["model"])
+        chosen = section.provider or next(iter(fitting), "")
+        if chosen not in fitting:
+            self.report((*here, "provider"), f"name a provider of kind {stored['kind']}.")
+            return
+        shape = {key: stored[key] for key in ("reply", "rows_per_request")} | {
+            "output_schema": None
+        }
+        self.study.protocols[name] = Protocol(
+            name=name,
+            label=section.label or name,
+            provider_name=chosen,
+            provider=providers[chosen],
+            codebook_file=None,
+            prompt=Prompt(),
+            task=_overridden(self.config.task, section.task).model_copy(update=shape),
+            options=stored["options"],
+            replicates=section.replicates,
+            folder=self.study.folder,
+            version=version,
         )
 
     def add_run(self, name: str, section: RunSection) -> None:

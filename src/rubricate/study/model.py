@@ -11,7 +11,7 @@ from rubricate.study.codebook import Codebook, read_codebook
 from rubricate.study.config import Config, Prompt, Task
 from rubricate.study.document import Document
 from rubricate.study.provider import Execution, Provider
-from rubricate.study.schema import AnswerField, Schema, answer_fields, read_schema
+from rubricate.study.schema import AnswerField, Schema, answer_fields, fields_from_json, read_schema
 
 
 @dataclass
@@ -28,7 +28,8 @@ class Protocol:
     folder: Path
     """Where its paths start."""
     examples: list[str] = field(default_factory=list)
-    version: str | None = None
+    version: dict[str, Any] | None = None
+    """The record of the stored version that it stands for."""
 
     @cached_property
     def codebook(self) -> Codebook | None:
@@ -36,12 +37,16 @@ class Protocol:
 
     @cached_property
     def schema(self) -> Schema:
+        if self.version:
+            return self.version["definition"]["schema"]
         if self.codebook:
             return self.codebook.json_schema_of_answer()
         return read_schema(self.folder / str(self.task.output_schema))
 
     @cached_property
     def fields(self) -> list[AnswerField]:
+        if self.version:
+            return list(fields_from_json(self.version["fields"]).values())
         return answer_fields(self.schema, self.codebook)
 
     @property

@@ -35,6 +35,10 @@ class AnswerField:
         return AnswerField(self.name, self.level, (*self.labels, *added))
 
 
+def fields_from_json(described: list[dict[str, Any]]) -> dict[str, AnswerField]:
+    return {f["name"]: AnswerField(f["name"], f["level"], tuple(f["labels"])) for f in described}
+
+
 def read_json_file(path: Path) -> Any:
     try:
         return json.loads(read_text(path))
