@@ -1,4 +1,4 @@
-"""The two ways in which a command ends early without it being a bug."""
+"""The two ways in which a command ends early without it being a bug, and words for them."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -49,3 +49,17 @@ def suggest(word: str, choices: Sequence[str]) -> str:
     if nearest := get_close_matches(word.lower(), choices, n=1):
         return f'Did you mean "{nearest[0]}"?'
     return f"Choose from: {listed(choices)}." if choices else "There are none."
+
+
+def disk_problem(error: OSError) -> str:
+    place = f"{error.filename}: " if error.filename else ""
+    return (
+        f"{place}{error.strerror or error}. Make room on the disk or correct the permissions, "
+        "then run the command again. What is in the store stays there."
+    )
+
+
+def dollars(usd: float | None) -> str:
+    if usd is None:
+        return "unknown"
+    return f"${usd:,.2f}" if usd >= 1 or usd == 0 else f"${usd:.{4 if usd >= 0.001 else 6}f}"

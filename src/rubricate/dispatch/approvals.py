@@ -30,10 +30,7 @@ def _terms(plan: Plan) -> str:
 
 
 def give(store: Store, plan: Plan, keys: np.ndarray, approval_id: str, usd: float) -> None:
-    rows = [
-        " ".join(plan.row_hashes(np.flatnonzero(units).tolist()))
-        for units in keys.reshape(plan.outline.replicates, -1)
-    ]
+    rows = [" ".join(hashes) for hashes in plan.rows_by_replicate(keys)]
     store.create_private()
     with replacing(approval_path(store, plan.outline.run)) as scratch:
         scratch.write_bytes(msgspec.json.encode(Approval(approval_id, usd, _terms(plan), rows)))
@@ -45,14 +42,11 @@ def withdraw(store: Store, run: str) -> None:
 
 def standing(store: Store, plan: Plan) -> tuple[Approval | None, np.ndarray]:
     """The run's approval, unless its terms have changed since, and the keys that it covers."""
-    covered = np.zeros(plan.outline.keys, bool)
     try:
         path = approval_path(store, plan.outline.run)
         approval = msgspec.json.decode(path.read_bytes(), type=Approval)
     except (FileNotFoundError, msgspec.DecodeError):
-        return None, covered
+        return None, plan.holding([])
     if approval.terms != _terms(plan):
-        return None, covered
-    for replicate, rows in enumerate(approval.rows, 1):
-        covered[[key for key in plan.keys_of(rows.split(), replicate) if key is not None]] = True
-    return msgspec.structs.replace(approval, rows=[]), covered
+        return None, plan.holding([])
+    return msgspec.structs.replace(approval, rows=[]), plan.holding(map(str.split, approval.rows))

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cached_property
 from shlex import quote as shell_quote
@@ -14,6 +14,7 @@ from rubricate.dispatch import approvals
 from rubricate.dispatch.desk import Desk
 from rubricate.dispatch.plan import Plan
 from rubricate.dispatch.purse import Purse, Tab
+from rubricate.dispatch.quote import unknown_price
 from rubricate.dispatch.stops import OutOfMoney, Stopped, stop_for
 from rubricate.dispatch.submit import Submitter
 from rubricate.dispatch.tally import Tally
@@ -45,6 +46,10 @@ class Asker:
         self.desk = Desk(self.store, self.provider, self.wire)
         self.open: list[Submission] = []
         """The open batches that hold keys of this run."""
+        self.obtained = 0
+        """The answers that were not in the store when this job's turn came."""
+        self.latest: dict[str, Submission] = {}
+        """Batches as last seen, with counts that are newer than the store's."""
         self._batch_keys: dict[str, list[int]] = {}
         self._most_requests = math.inf
         self._fruitless = 0
@@ -61,11 +66,11 @@ class Asker:
         return f"rubricate approve {name}{self.study.config_flag}"
 
     @contextmanager
-    def turn(self) -> Iterator[None]:
+    def turn(self, when_taken: Callable[[], None] = lambda: None) -> Iterator[None]:
         """Jobs that share a provider take turns at sending, and at collecting."""
         provider = self.provider
         name = f"{provider.kind} {self.plan.definition.identity} {provider.model}"
-        with self.store.lock(digest(name.encode())):
+        with self.store.lock(digest(name.encode()), when_taken):
             yield
 
     def keys_in(self, submission: Submission) -> list[int]:
@@ -100,25 +105,41 @@ class Asker:
     def step(self) -> bool:
         """Do all that can be done without waiting. True once every key is resolved."""
         with self.turn():
-            self.desk.faults.clear()
+            self.tally.catch_up()
+            had = self.tally.answered.count(True)
             self._follow_batches()
             to_ask = self.survey()
             self._weigh_faults()
             if to_ask.any() and not self._held_up:
                 self._ask(to_ask)
-                to_ask = self.survey()
+                self.survey()
+            self.obtained += self.tally.answered.count(True) - had
         if not self.tally.pending().any():
             return True
         if self._held_up and not self.open:
             raise self._held_up
         return False
 
+    def refresh(self, seen: Container[str] = ()) -> list[str]:
+        """Look at the open batches once, unless a job is doing so. Returns what went wrong."""
+
+        def leave_it() -> None:
+            raise TimeoutError
+
+        try:
+            if any(one.is_open and one.token not in seen for one in self.followed()):
+                with suppress(TimeoutError), self.turn(leave_it):
+                    self._follow_batches()
+        except Stopped as stop:
+            return [f"{self.run.name}: {stop}"]
+        return []
+
     def _follow_batches(self) -> None:
         for submission in [] if self.offline else self.followed():
             if submission.stage == "cleaned":
                 continue
             try:
-                self.desk.follow(submission)
+                self.latest[submission.token] = self.desk.follow(submission)
             except Fault as fault:
                 if submission.is_open and self.keys_in(submission):
                     raise Stopped(
@@ -260,12 +281,3 @@ class Asker:
 
     def _is_orphan(self, submission: Submission) -> bool:
         return submission.run not in self.study.runs and bool(self.keys_in(submission))
-
-
-def unknown_price(run: Run) -> str:
-    prefix = "sync_" if run.execution == "sync" else ""
-    return (
-        f'the price of "{run.protocol.provider.model}" is unknown. Set '
-        f"{prefix}input_price_per_million and {prefix}output_price_per_million under providers."
-        f"{run.protocol.provider_name} (0 for a server of your own)."
-    )

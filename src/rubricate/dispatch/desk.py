@@ -100,7 +100,9 @@ class Desk:
         return self.close(submission, 0, state="not created")
 
     def close(self, submission: Submission, usd: float, **facts: object) -> Submission:
-        charge(self.store, submission.token, SETTLED, usd, True, submission.run, submission.approval)
+        charge(
+            self.store, submission.token, SETTLED, usd, True, submission.run, submission.approval
+        )
         return advance(self.store, submission, "closed", **facts)
 
     def _collect(self, submission: Submission, batch: Batch) -> Submission:

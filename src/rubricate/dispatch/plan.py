@@ -29,6 +29,7 @@ UNITS = "input_snapshot/units.jsonl"
 HASHES = "input_snapshot/unit_hashes.txt"
 UNIT_IDS = "input_snapshot/unit_ids.json"
 INDEX = "input_snapshot/unit_index.npy"
+DROPPED = "input_snapshot/dropped_rows.txt"
 TRUNCATED = "__truncated__"
 
 INDEX_COLUMNS = [("offset", "i8"), ("length", "i8"), ("expected", "f8"), ("most", "f8")]
@@ -60,7 +61,7 @@ class Outline(msgspec.Struct, kw_only=True):
     rows: int
     blank_rows: int
     truncated_rows: int
-    dropped_rows: list[str]
+    dropped_rows: int
     units: int
     frame_bytes: int = 0
     """The part of a request that is the same for all rows."""
@@ -129,6 +130,17 @@ class Plan:
             return [None] * len(rows)
         first, unit_of = (replicate - 1) * self.outline.units, self.unit_of
         return [first + unit_of[row] if row in unit_of else None for row in rows]
+
+    def rows_by_replicate(self, keys: np.ndarray) -> list[list[str]]:
+        """A mask of keys in terms that hold in any plan: for each replicate, the rows' hashes."""
+        by_replicate = keys.reshape(self.outline.replicates, self.outline.units)
+        return [self.row_hashes(np.flatnonzero(units).tolist()) for units in by_replicate]
+
+    def holding(self, rows_by_replicate: Iterable[list[str]]) -> np.ndarray:
+        keys = np.zeros(self.outline.keys, bool)
+        for replicate, rows in enumerate(rows_by_replicate, 1):
+            keys[[key for key in self.keys_of(rows, replicate) if key is not None]] = True
+        return keys
 
     def request(self, keys: list[int]) -> tuple[Request, int, int]:
         """The request for these keys, with the input tokens to expect and the most it can have."""

@@ -18,10 +18,9 @@ from rubricate.protocol.definition import Definition
 from rubricate.protocol.packing import BYTES_PER_TOKEN, Packer, Unit, encode
 from rubricate.providers import attachments
 from rubricate.providers.registry import wire_for
-from rubricate.store.splits import selection
 from rubricate.study.model import Run, Study
 from rubricate.study.rows import BLANK, ID, Rows
-from rubricate.study.tables import LINE, as_text
+from rubricate.study.tables import as_text
 
 FOLDERS = ("input_snapshot", "project_snapshot", "api_requests")
 # A real line has a longer id than the plan's, a line break, and a share of the batch's brackets.
@@ -29,10 +28,15 @@ LINE_ALLOWANCE = 40
 
 
 def make_plan(
-    study: Study, run: Run, definition: Definition, rows: Rows, folder: Path, signature: str
+    study: Study,
+    run: Run,
+    definition: Definition,
+    rows: Rows,
+    selected: np.ndarray,
+    folder: Path,
+    signature: str,
 ) -> Plan:
     """Write all of the plan but its outline, which marks it as complete."""
-    selected = selection(study, rows, run)
     for name in FOLDERS:
         shutil.rmtree(folder / name, ignore_errors=True)
         (folder / name).mkdir(parents=True)
@@ -40,6 +44,8 @@ def make_plan(
     task = run.protocol.task
     snapshot = _Snapshot(rows, definition, Packer(definition, task.max_output_tokens).places_id)
     snapshot.write(selected, folder)
+    if rows.dropped:
+        write_text(folder / paths.DROPPED, "".join(f"{line}\n" for line in rows.dropped))
     outline = Outline(
         run=run.name,
         signature=signature,
@@ -54,7 +60,7 @@ def make_plan(
         rows=len(snapshot.row_units),
         blank_rows=snapshot.row_units.count(-1),
         truncated_rows=snapshot.truncated,
-        dropped_rows=rows.dropped,
+        dropped_rows=len(rows.dropped),
         units=len(snapshot.numbers),
     )
     del snapshot
@@ -87,7 +93,7 @@ class _Snapshot:
             parquet = None
             for batch in self.rows.batches(selected):
                 cuts = self._add_units(batch, units)
-                batch = batch.drop_columns([LINE, BLANK]).append_column(paths.TRUNCATED, cuts)
+                batch = batch.drop_columns(BLANK).append_column(paths.TRUNCATED, cuts)
                 parquet = parquet or stack.enter_context(
                     pq.ParquetWriter(folder / paths.ROWS, batch.schema, use_dictionary=False)
                 )

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rubricate.dispatch.approvals import Approval, approval_path
-from rubricate.dispatch.quote import dollars
+from rubricate.errors import dollars
 from rubricate.store.money import Accounts, Charge
 from rubricate.store.store import Store
 
@@ -93,5 +93,7 @@ class Tab:
     def _record(self, usd: float, settled: bool) -> None:
         purse = self.purse
         self._revision += 1
-        charge(purse.store, self._account, self._revision, usd, settled, purse.run, purse.approval.id)
+        charge(
+            purse.store, self._account, self._revision, usd, settled, purse.run, purse.approval.id
+        )
         self._reserved = usd

@@ -10,6 +10,7 @@ from rubricate.dispatch.tally import Measured
 from rubricate.protocol.packing import BYTES_PER_TOKEN
 from rubricate.providers.base import Usage
 from rubricate.providers.prices import Prices
+from rubricate.study.model import Run
 
 # A guess at the output for one field of one row, until replies have been seen.
 ANSWER_TOKENS = {"text": 60, "nested": 150, "multi": 20}
@@ -29,10 +30,13 @@ class Quote:
     """How many stored answers the expectation rests on."""
 
 
-def dollars(usd: float | None) -> str:
-    if usd is None:
-        return "unknown"
-    return f"${usd:,.2f}" if usd >= 1 or usd == 0 else f"${usd:.{4 if usd >= 0.001 else 6}f}"
+def unknown_price(run: Run) -> str:
+    prefix = "sync_" if run.execution == "sync" else ""
+    return (
+        f'the price of "{run.protocol.provider.model}" is unknown. Set '
+        f"{prefix}input_price_per_million and {prefix}output_price_per_million under providers."
+        f"{run.protocol.provider_name} (0 for a server of your own)."
+    )
 
 
 def quote(

@@ -208,5 +208,7 @@ class Tally:
     def _pack_cap(self, key: int) -> float:
         counted = self._counted(key)
         cap = min((setback.pack_cap for setback in counted), default=math.inf)
-        last_attempt = sum(s.attempts for s in counted) >= max(1, self.plan.outline.max_attempts - 1)
+        last_attempt = sum(s.attempts for s in counted) >= max(
+            1, self.plan.outline.max_attempts - 1
+        )
         return 1 if last_attempt and cap < math.inf else cap

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator, Mapping
 
-PLACEHOLDER = re.compile(r"\$(?:(?P<dollar>\$)|\{(?P<braced>[^{}\n]+)\}|(?P<bare>[A-Za-z_]\w*)|)", re.A)
+PLACEHOLDER = re.compile(
+    r"\$(?:(?P<dollar>\$)|\{(?P<braced>[^{}\n]+)\}|(?P<bare>[A-Za-z_]\w*)|)", re.A
+)
 
 
 def _name(match: re.Match[str]) -> str:

@@ -6,10 +6,9 @@ from typing import Any
 import msgspec
 import pyarrow as pa
 
-from rubricate.dispatch.plan import Outline
 from rubricate.study.config import Config
 from rubricate.study.rows import ID, POSITION
-from rubricate.study.schema import Schema, branches, json_type
+from rubricate.study.schema import AnswerField, Schema, branches, json_type
 
 Convert = Callable[[Any], Any]
 
@@ -31,7 +30,7 @@ def _nullable(convert: Convert) -> Convert:
 
 
 def storage(node: Any, root: Schema, inside: tuple[int, ...] = ()) -> tuple[pa.DataType, Convert]:
-    """The Arrow type of a schema's values, and how to fit one to it. JSON text, if none is exact."""
+    """The Arrow type of a schema's values (JSON text if none is exact), and how to fit one."""
     kind, options = json_type(node, root), branches(node, root)
     if kind in SCALARS:
         return SCALARS[kind][0], _nullable(SCALARS[kind][1])
@@ -52,13 +51,13 @@ def storage(node: Any, root: Schema, inside: tuple[int, ...] = ()) -> tuple[pa.D
 class Layout:
     """Where names clash, an answer keeps its own, and an input column or ours gets a suffix."""
 
-    def __init__(self, outline: Outline, config: Config) -> None:
-        self.fields = outline.fields
+    def __init__(self, fields: list[AnswerField], replicates: int, config: Config) -> None:
+        self.fields = fields
         self._taken = {ID, "status", *(field.column for field in self.fields)}
         self.shares = {
             field.column: self._claim(f"{field.column}_share", "_run")
             for field in self.fields
-            if outline.replicates > 1 and field.level not in NOT_VOTED
+            if replicates > 1 and field.level not in NOT_VOTED
         }
         table = config.input
         kept = [*table.columns_preserved, *([table.attachment.column] if table.attachment else [])]
@@ -69,7 +68,9 @@ class Layout:
             if config.output.include_input_columns and name not in (ID, POSITION)
         }
         """The column of the input behind each of ours."""
-        self.may_truncate = any(limit.overflow == "truncate" for limit in table.field_limits.values())
+        self.may_truncate = any(
+            limit.overflow == "truncate" for limit in table.field_limits.values()
+        )
         self._own: dict[str, str] = {}
 
     def _claim(self, name: str, suffix: str) -> str:

@@ -57,7 +57,9 @@ def merge(
 def _codes(column: pa.ChunkedArray, unordered: bool) -> np.ndarray:
     """Equal numbers for equal answers. Null is an answer too."""
     if unordered:
-        sets = (None if item is None else sorted(set(map(str, item))) for item in column.to_pylist())
+        sets = (
+            None if item is None else sorted(set(map(str, item))) for item in column.to_pylist()
+        )
         column = pa.chunked_array([pa.array(sets, pa.list_(pa.string()))])
     encoded = as_text(column).combine_chunks().dictionary_encode(null_encoding="encode")
     return encoded.indices.to_numpy()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -70,6 +71,7 @@ class Replies:
         calls = self.facts.take(np.unique(self._numbers("call"), return_index=True)[1])
         first_asked = self._earliest(np.arange(len(self.facts)))
         first_calls = np.unique(self._numbers("call")[first_asked[first_asked >= 0]])
+        last = pc.max(calls["at"]).as_py()
         tokens = {
             f"{name}_tokens": int(self._shares(name).sum())
             if calls[name].null_count < len(calls)
@@ -85,6 +87,7 @@ class Replies:
             **tokens,
             "actual_usage_cost_usd": int(self._shares("pico").sum()) / PICO,
             "models_returned": sorted(pc.unique(calls["model"]).drop_null().to_pylist()),
+            "answered_at": last and datetime.fromtimestamp(last, UTC).isoformat(timespec="seconds"),
         }
 
 
@@ -113,7 +116,16 @@ def read_replies(tally: Tally, entries: Iterable[Entry]) -> Replies:
             continue
         usage, pico = reply.usage, None if entry.usd is None else round(entry.usd * PICO)
         tokens = (usage.input, usage.output, usage.total, usage.malformed)
-        shared = (call, len(outcomes), entry.at, pico, *tokens, reply.model, entry.batch, entry.limit)
+        shared = (
+            call,
+            len(outcomes),
+            entry.at,
+            pico,
+            *tokens,
+            reply.model,
+            entry.batch,
+            entry.limit,
+        )
         for position, (key, outcome) in enumerate(outcomes):
             if key is not None:
                 lines.append((key, position, type(outcome) is not Failure, *shared))

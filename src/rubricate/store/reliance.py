@@ -1,4 +1,4 @@
-"""Which replies a finished run rested on, so that their loss is noticed before they are bought again.
+"""Which replies a finished run rested on, so that none is lost and bought again unnoticed.
 
 The record is kept twice: in `store/finished/`, and beside the results, which outlive a store that
 has been lost as a whole.

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from shlex import quote
 from typing import Any
 
 from rubricate.errors import StudyError, suggest
@@ -78,6 +79,15 @@ class Run:
     """The split of the gold set that it codes."""
 
     @property
+    def source_name(self) -> str:
+        """What `tuning.protocols` and `validation` call it."""
+        return self.protocol.name
+
+    @property
+    def label(self) -> str:
+        return self.protocol.label
+
+    @property
     def selection(self) -> str:
         if self.split:
             return f"the {self.split} rows of the gold set"
@@ -95,6 +105,12 @@ class ImportedRun:
     columns: dict[str, str]
     path: str | None = None
     id_column: str | None = None
+
+    @property
+    def source_name(self) -> str:
+        return self.name
+
+    label = source_name
 
 
 @dataclass
@@ -139,10 +155,21 @@ class Study:
     def any_run(self, name: str) -> Run | ImportedRun:
         return self.imported.get(name) or self.runs[name]
 
+    def fields_of(self, run: Run | ImportedRun) -> dict[str, AnswerField]:
+        if isinstance(run, Run):
+            return {answer.name: answer for answer in run.protocol.fields}
+        return {name: self.fields[name] for name in run.columns if name in self.fields}
+
     @property
     def folder(self) -> Path:
         """Where the config's paths start."""
         return self.document.path.parent
+
+    @property
+    def config_flag(self) -> str:
+        """What a suggested command needs in order to find this config."""
+        default = self.document.path == self.root / "config" / "config.yaml"
+        return "" if default else f" --configfile {quote(str(self.document.path))}"
 
     @property
     def results(self) -> Path:

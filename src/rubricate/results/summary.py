@@ -1,0 +1,75 @@
+"""Counts and checks of a merged run."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rubricate.dispatch.plan import DROPPED, Plan
+from rubricate.results.columns import Layout
+from rubricate.study.labels import BLANK, Vocabulary
+from rubricate.study.model import Study
+from rubricate.study.rows import ID, POSITION, source_of
+from rubricate.study.schema import AnswerField
+from rubricate.study.tables import LINE
+
+
+def statuses(merged: pa.Table) -> dict[str, int]:
+    """`ok` first, and the reasons in alphabetical order."""
+    counts = {
+        item["values"]: item["counts"] for item in pc.value_counts(merged["status"]).to_pylist()
+    }
+    return {"ok": 0} | dict(sorted(counts.items()))
+
+
+def audit(
+    plan: Plan, ids: pa.ChunkedArray, results: pa.Table, merged: pa.Table, layout: Layout
+) -> dict[str, Any]:
+    """The ids of the results against those of the snapshot."""
+    rows = pc.index_in(results[ID], ids).fill_null(-1).to_numpy()
+    known = rows >= 0
+    slots = (
+        rows.astype(np.int64) * plan.outline.replicates
+        + results[layout.own("replicate")].to_numpy()
+    )
+    repeated = np.bincount(slots[known])[slots[known]] > 1
+    valid = np.bincount(rows[known], minlength=len(ids)) > 0
+    blank = pc.equal(merged["status"], "blank").to_numpy()
+    faults = {
+        "missing_record_ids": ids.filter(~valid & ~blank).to_pylist(),
+        "unexpected_record_ids": results[ID].filter(~known).to_pylist(),
+        "duplicate_result_ids": ids.take(np.unique(rows[known][repeated])).to_pylist(),
+    }
+    dropped = plan.folder / DROPPED
+    return {
+        "expected_records": len(ids),
+        "valid_records": int(valid.sum()),
+        **faults,
+        "blank_record_ids": ids.filter(blank).to_pylist(),
+        "dropped_rows": dropped.read_text("utf-8").splitlines() if dropped.exists() else [],
+        "complete": not any(faults.values()),
+    }
+
+
+def evaluation_metrics(
+    study: Study, fields: list[AnswerField], rows: pa.Table, merged: pa.Table
+) -> dict[str, dict[str, Any]]:
+    """Accuracy over the rows that have a gold label. One without an answer counts as wrong."""
+    source = source_of(study, study.config.input.path, study.config.input)
+    metrics = {}
+    for field in fields:
+        if column := study.config.evaluation.gold_columns.get(field.name):
+            both = pa.table(
+                {column: rows[column], POSITION: merged[field.column], LINE: rows[LINE]}
+            )
+            vocabulary = Vocabulary(field)
+            gold, answers = (vocabulary.read(both, name, source) for name in (column, POSITION))
+            n = int(np.sum(gold != BLANK))
+            correct = int(np.sum((gold == answers) & (gold >= 0)))
+            metrics[field.name] = {
+                "n": n,
+                "correct": correct,
+                "accuracy": correct / n if n else None,
+            }
+    return metrics

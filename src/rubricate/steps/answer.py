@@ -1,0 +1,99 @@
+"""A plan to raw responses: ask for what the store lacks, then copy out what the run rests on."""
+
+import time
+from collections import Counter
+
+from rubricate.dispatch.asker import Asker, say
+from rubricate.dispatch.stops import Interrupted, Stopped
+from rubricate.errors import StudyError, Unfinished, listed
+from rubricate.files import replacing, write_json
+from rubricate.protocol.packing import encode
+from rubricate.steps.freshness import ANSWERED
+from rubricate.steps.job import Job
+from rubricate.store import reliance
+from rubricate.store.journal import HEAD_BYTES, Reader
+
+RESPONSES = "raw_responses/responses.jsonl"
+FIRST_PAUSE = 0.5
+
+
+def run(job: Job) -> None:
+    askers = [Asker(job.study, run, job.plan(run), job.offline) for run in job.runs]
+    _ask_all(askers, job.wait and not job.offline)
+    for asker in askers:
+        _copy_out(asker)
+        if damage := asker.tally.reader.damage:
+            job.closing_lines.append(f"Damaged lines of the store were skipped: {listed(damage)}.")
+
+
+def _ask_all(askers: list[Asker], wait: bool) -> None:
+    """Every run submits before any is waited for."""
+    stops: list[str] = []
+    pause, announced = FIRST_PAUSE, set()
+    while askers:
+        waiting = []
+        for asker in askers:
+            try:
+                if asker.step():
+                    continue
+                if asker.open and not wait:
+                    raise Stopped(_open_batches(asker) + " Run snakemake later to collect.")
+                waiting.append(asker)
+            except Interrupted as stop:
+                raise Unfinished(_unfinished(asker, stop)) from None
+            except Stopped as stop:
+                stops.append(_unfinished(asker, stop))
+            except StudyError as error:
+                stops += error.problems
+        for asker in waiting:
+            if asker.open and asker not in announced:
+                announced.add(asker)
+                say(f"{asker.run.name}: {_open_batches(asker)} Waiting; Ctrl-C loses nothing.")
+        if askers := waiting:
+            time.sleep(min(pause, *(asker.provider.poll_seconds for asker in askers)))
+            pause *= 1.5
+    if stops:
+        raise Unfinished(*stops)
+
+
+def _open_batches(asker: Asker) -> str:
+    requests, count = sum(one.requests for one in asker.open), len(asker.open)
+    lost = " The reply to a submission was lost; its batch is adopted once it can be told apart."
+    return (
+        f"{count} {'batch is' if count == 1 else 'batches are'} open, with {requests:,} requests."
+        + lost * any(one.stage == "creating" for one in asker.open)
+    )
+
+
+def _unfinished(asker: Asker, stop: Stopped) -> str:
+    pending = int(asker.tally.pending().sum())
+    return (
+        f"{asker.run.name}: {pending:,} of {asker.plan.outline.keys:,} answers are pending: {stop}"
+    )
+
+
+def _copy_out(asker: Asker) -> None:
+    run, plan, tally = asker.run, asker.plan, asker.tally
+    ids, unit_of = plan.ids, plan.unit_of
+    reader, used = Reader(tally.reader.folder), Counter[str]()
+    with (
+        replacing(run.folder / RESPONSES) as scratch,
+        scratch.open("wb", buffering=1 << 20) as file,
+    ):
+        for name, line, entry in tally.entries(reader):
+            held = [ids[unit_of[row]] if row in unit_of else None for row in entry.rows]
+            file.write(b'{"record_ids":%b,%b\n' % (encode(held), line[HEAD_BYTES:].rstrip()))
+            used[name] += 1
+    outline = plan.outline
+    lines = {name: reader.intact_lines(name) for name in used}
+    reliance.record(asker.store, run, outline.fingerprint, lines, bought=asker.obtained > 0)
+    write_json(
+        run.folder / ANSWERED,
+        {
+            "fingerprint": outline.fingerprint,
+            "draw": outline.draw,
+            "replicates": outline.replicates,
+            "answers_from_store": tally.answered.count(True) - asker.obtained,
+            "seen": reader.seen,
+        },
+    )

@@ -1,0 +1,94 @@
+"""One `snakemake` command, from its lock to its closing lines."""
+
+import logging
+import sys
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any, NoReturn
+
+from rubricate.errors import StudyError, disk_problem
+from rubricate.steps import messages
+from rubricate.steps.freshness import answers_are_fresh
+from rubricate.store.store import Store
+from rubricate.study.model import Study
+
+CHATTER = (
+    "Using ",
+    "host: ",
+    "Building DAG",
+    "Provided ",
+    "Rules claiming",
+    "Assuming ",
+    "Conda env",
+)
+ROUTINE_EVENTS = ("workflow_started", "run_info", "resources_info")
+
+
+def say(*lines: str) -> None:
+    print(*lines, sep="\n", file=sys.stderr, flush=True)
+
+
+def refuse(*problems: str) -> NoReturn:
+    say(*problems, "No requests were sent.")
+    sys.exit(1)
+
+
+class Command:
+    def __init__(self, study: Study, workflow: Any) -> None:
+        self.study = study
+        self.workflow = workflow
+        self._started = False
+        self._held = ExitStack()
+        settings = workflow.output_settings
+        if workflow.is_main_process and not (settings.verbose or settings.dryrun):
+            for handler in logging.getLogger("snakemake.logging").handlers:
+                if handler.name == "DefaultStreamHandler":
+                    handler.addFilter(self._worth_showing)
+
+    def _worth_showing(self, record: logging.LogRecord) -> bool:
+        """Snakemake's own log file, and `--verbose`, still have everything."""
+        if not self._started:
+            routine = str(getattr(record, "event", "")) in ROUTINE_EVENTS
+            return not routine and not str(record.msg).startswith(CHATTER)
+        explained = any(message.kind != "closing" for message in messages.left())
+        return record.levelno >= logging.WARNING and not explained
+
+    def start(self) -> None:
+        def when_taken() -> None:
+            refuse(
+                "Another snakemake is at work in this study. Let it finish, or stop it, and run "
+                "this command again. rubricate status shows how far it has come."
+            )
+
+        try:
+            self._held.enter_context(Store(self.study.root).lock("study", when_taken))
+        except StudyError as error:
+            refuse(*error.problems)
+        except OSError as error:
+            refuse(disk_problem(error))
+        messages.clear()
+        self._started = True
+
+    def end(self) -> None:
+        left = messages.left()
+        kinds = {message.kind for message in left}
+        if "unfinished" in kinds:
+            self._remove_outdated()
+        with suppress(OSError):
+            # Paying for this look now lets the next command start at once.
+            for run in self.study.runs.values():
+                answers_are_fresh(self.study, run)
+        for kind in ("closing", "unfinished", "problem"):
+            lines = [line for message in left if message.kind == kind for line in message.lines]
+            if lines:
+                say("", *dict.fromkeys(lines))
+        for kind, status in messages.EXIT_STATUS.items():
+            if kind in kinds:
+                sys.exit(status)
+
+    def _remove_outdated(self) -> None:
+        """A table that could not be rebuilt would pass for the study's result."""
+        for job in self.workflow.dag.needrun_jobs():
+            for path in map(Path, job.output):
+                if path.is_file():
+                    path.unlink()

@@ -1,0 +1,34 @@
+"""What jobs leave for the command to say at its end, wherever they ran."""
+
+import secrets
+import shutil
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from rubricate.files import read_json, write_json
+
+FOLDER = Path(".snakemake/rubricate/messages")
+
+Kind = Literal["closing", "unfinished", "problem"]
+EXIT_STATUS: dict[Kind, int] = {"problem": 1, "unfinished": 3}
+
+
+class Message(msgspec.Struct):
+    kind: Kind
+    job: str
+    lines: list[str]
+
+
+def leave(message: Message) -> None:
+    write_json(FOLDER / f"{secrets.token_hex(8)}.json", msgspec.to_builtins(message))
+
+
+def left() -> list[Message]:
+    found = [msgspec.convert(read_json(path), Message) for path in FOLDER.glob("[!.]*.json")]
+    return sorted(found, key=lambda message: message.job)
+
+
+def clear() -> None:
+    shutil.rmtree(FOLDER, ignore_errors=True)

@@ -1,0 +1,82 @@
+"""Running one step for Snakemake, and turning whatever stops it into a few lines."""
+
+import gc
+import sys
+import traceback
+from contextlib import suppress
+from importlib import import_module
+from importlib.abc import MetaPathFinder
+from pathlib import Path
+from typing import Any
+
+from rubricate.errors import StudyError, Unfinished, disk_problem
+from rubricate.files import write_text
+from rubricate.steps import messages
+from rubricate.steps.job import Job
+from rubricate.steps.messages import Message
+from rubricate.study.load import load_study
+
+
+def run_step(snakemake: Any) -> None:
+    step, _, group = snakemake.rule.partition("_")
+    name = " ".join([step, *snakemake.wildcards, group]).strip()
+    # Steps make millions of objects and hardly a cycle.
+    gc.set_threshold(200_000, 20, 100)
+    log = Path(snakemake.log[0])
+    try:
+        settings = snakemake.config
+        job = Job(
+            load_study(Path(settings["configfile"])),
+            snakemake.wildcards.get("run") or group,
+            snakemake.wildcards,
+            snakemake.input,
+            snakemake.output,
+            settings["wait"],
+            settings["offline"],
+        )
+        module = import_module(f"{__package__}.{step}")
+        spare_pandas()
+        module.run(job)
+        message = Message("closing", name, job.closing_lines)
+    except StudyError as error:
+        unfinished = isinstance(error, Unfinished)
+        message = Message("unfinished" if unfinished else "problem", name, list(error.problems))
+    except KeyboardInterrupt:
+        message = Message("unfinished", name, ["Interrupted. Run snakemake again to go on."])
+    except OSError as error:
+        message = Message("problem", name, [disk_problem(error)])
+    except Exception as error:
+        write_text(log, traceback.format_exc())
+        report = f"This is a bug in rubricate. Please report it, with {log}."
+        messages.leave(Message("problem", name, [f"{name} failed: {error!r}. {report}"]))
+        sys.exit(1)
+    _finish(message, log)
+
+
+def _finish(message: Message, log: Path) -> None:
+    text = "".join(f"{line}\n" for line in message.lines)
+    with suppress(OSError):
+        write_text(log, text)
+    try:
+        if message.lines:
+            messages.leave(message)
+    except OSError:
+        print(text, end="", file=sys.stderr)
+    if message.kind != "closing":
+        sys.exit(1)
+
+
+class _NoPandas(MetaPathFinder):
+    def find_spec(self, name: str, *_: Any, **__: Any) -> None:
+        if name == "pandas":
+            raise ImportError(name)
+
+
+def spare_pandas() -> None:
+    """pyarrow imports pandas to make its first array, which takes longer than most steps."""
+    if "pyarrow" in sys.modules and "pandas" not in sys.modules:
+        sys.meta_path.insert(0, _NoPandas())
+        try:
+            sys.modules["pyarrow"].array([])
+        finally:
+            del sys.meta_path[0]

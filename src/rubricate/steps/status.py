@@ -1,0 +1,120 @@
+"""How a study stands: rows, batches, money, failed calls, protocol versions and notes."""
+
+import time
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+
+from rubricate.files import read_json
+from rubricate.steps.freshness import ANSWERED, answers_are_fresh, plan_is_fresh
+from rubricate.store.batches import Submission, submissions
+from rubricate.store.money import Accounts, Charge
+from rubricate.store.notes import read_notes
+from rubricate.store.protocols import versions
+from rubricate.store.store import Store
+from rubricate.study.model import Run, Study
+
+WARN_DAYS = 7
+DAY = 24 * 3600
+
+
+def study_status(study: Study, runs: list[Run], refresh: bool = True) -> dict[str, Any]:
+    """`refresh` asks the providers about open batches, and collects those that have ended."""
+    store = Store(study.root)
+    standings = {run.name: _finished(study, run) for run in runs}
+    latest: dict[str, Submission] = {}
+    if unfinished := [run for run in runs if not standings[run.name]]:
+        from rubricate.steps.standing import standings_of
+
+        standings |= standings_of(study, unfinished, refresh, latest)
+    batches = [latest.get(one.token, one) for one in submissions(store)]
+    charges = Accounts(store).charges()
+    names = {name for run in runs for name in (run.name, run.name.partition("/")[0])}
+    whole = len(runs) == len(study.runs)
+    return {
+        "runs": [
+            {"run": run.name}
+            | _counts(**standings[run.name])
+            | _money([charge for charge in charges if charge.run == run.name])
+            | {"batches": [_batch(one) for one in batches if one.run == run.name]}
+            for run in runs
+        ],
+        "other_open_batches": [
+            _batch(one) | {"run": one.run}
+            for one in batches
+            if one.is_open and one.run not in study.runs
+        ],
+        "money": _money(charges) | {"budget_usd": study.config.budget.cap},
+        "protocols": [
+            {
+                "protocol": version.name,
+                "version": version.fingerprint,
+                "first_asked": _day(version.at),
+            }
+            for version in versions(store)
+        ],
+        "notes": [msgspec.to_builtins(n) for n in read_notes(store) if whole or n.run in names],
+    }
+
+
+def _day(moment: float) -> str:
+    return datetime.fromtimestamp(moment, UTC).isoformat(timespec="seconds")
+
+
+def _money(charges: list[Charge]) -> dict[str, Any]:
+    return {
+        "spent_usd": sum(charge.usd for charge in charges if charge.settled),
+        "reserved_usd": sum(charge.usd for charge in charges if not charge.settled),
+    }
+
+
+def _batch(batch: Submission) -> dict[str, Any]:
+    facts = {
+        "segment": batch.segment,
+        "id": batch.id,
+        "state": batch.state or "being submitted",
+        "open": batch.is_open,
+        "requests": batch.requests,
+        "counts": batch.counts,
+        "message": batch.message,
+    }
+    if batch.is_open and batch.kept_until:
+        facts["kept_until"] = _day(batch.kept_until)
+        if batch.kept_until - time.time() < WARN_DAYS * DAY:
+            facts["warning"] = (
+                f"the provider may delete these results on {_day(batch.kept_until)[:10]}. "
+                "Run snakemake before then to collect them."
+            )
+    return facts
+
+
+def _counts(statuses: dict[str, int], state: str, **details: Any) -> dict[str, Any]:
+    rows = sum(statuses.values())
+    done, blank, pending = (statuses.get(name, 0) for name in ("ok", "blank", "pending"))
+    return {
+        "state": state,
+        "rows": rows,
+        "done": done,
+        "failed": rows - done - blank - pending,
+        "blank": blank,
+        "pending": pending,
+        "statuses": statuses,
+        "segments": [],
+        "failed_calls": [],
+        "problems": [],
+    } | details
+
+
+def _finished(study: Study, run: Run) -> dict[str, Any]:
+    """From the summary, if it still holds, which spares reading the store."""
+    files = ("plan.json", ANSWERED, "run_reports/run_summary.json")
+    paths = [run.folder / name for name in files]
+    if not all(path.exists() for path in paths):
+        return {}
+    times = [path.stat().st_mtime_ns for path in paths]
+    if times != sorted(times) or not plan_is_fresh(study, run):
+        return {}
+    if not answers_are_fresh(study, run, remember=False):
+        return {}
+    return {"statuses": read_json(paths[-1])["statuses"], "state": "finished"}

@@ -1,0 +1,113 @@
+wildcard_constraints:
+    run=wiring.pattern(wiring.run_names),
+
+
+rule prepare:
+    """Check the table, select rows and write the exact requests."""
+    input:
+        lambda wildcards: wiring.plan_inputs(wildcards.run),
+    output:
+        plan="results/runs/{run}/plan.json",
+        review="results/runs/{run}/REVIEW.md",
+        manifest="results/runs/{run}/manifest.json",
+        rows="results/runs/{run}/input_snapshot/canonical_input.parquet",
+    log:
+        "logs/prepare/{run}.log",
+    conda:
+        "../../envs/rubricate.yaml"
+    script:
+        "../scripts/step.py"
+
+
+rule check:
+    """Hold back every request until the whole study has been found in order."""
+    input:
+        plans=wiring.in_runs("plan.json"),
+        measures=measures.checks,
+    output:
+        touch("results/.checked"),
+    localrule: True
+
+
+rule answer:
+    """Ask for what the store lacks. The store is no output, since Snakemake deletes those."""
+    input:
+        plan=rules.prepare.output.plan,
+        store=lambda wildcards: wiring.store_stamp(wildcards.run),
+        checked=ancient(rules.check.output),
+    output:
+        responses="results/runs/{run}/raw_responses/responses.jsonl",
+        answered="results/runs/{run}/run_reports/answered.json",
+    log:
+        "logs/answer/{run}.log",
+    conda:
+        "../../envs/rubricate.yaml"
+    # It may wait for a day, which must not keep other jobs from a core.
+    threads: 0
+    script:
+        "../scripts/step.py"
+
+
+rule validate:
+    """Check each reply against the schema, row by row."""
+    input:
+        rules.answer.output.responses,
+    output:
+        results="results/runs/{run}/outputs/results.parquet",
+        csv="results/runs/{run}/outputs/results.csv",
+        failures="results/runs/{run}/outputs/failures.jsonl",
+        usage="results/runs/{run}/run_reports/usage.json",
+    log:
+        "logs/validate/{run}.log",
+    conda:
+        "../../envs/rubricate.yaml"
+    script:
+        "../scripts/step.py"
+
+
+rule merge:
+    """Give every selected row its answer or its reason, in input order."""
+    input:
+        rules.validate.output,
+        rules.answer.output.answered,
+    output:
+        merged="results/runs/{run}/outputs/merged.parquet",
+        csv="results/runs/{run}/outputs/merged.csv",
+        audit="results/runs/{run}/run_reports/audit.json",
+        summary="results/runs/{run}/run_reports/run_summary.json",
+    log:
+        "logs/merge/{run}.log",
+    conda:
+        "../../envs/rubricate.yaml"
+    script:
+        "../scripts/step.py"
+
+
+rule provisional:
+    """On request: what has been answered so far."""
+    input:
+        rules.prepare.output.plan,
+        lambda wildcards: wiring.stamp("now", lambda: True),
+    output:
+        "results/runs/{run}/provisional.csv",
+    log:
+        "logs/provisional/{run}.log",
+    conda:
+        "../../envs/rubricate.yaml"
+    script:
+        "../scripts/step.py"
+
+
+rule export:
+    """On request: the merged table for Excel, Stata or SPSS."""
+    input:
+        merged="results/runs/{name}/outputs/merged.parquet",
+        summary="results/runs/{name}/run_reports/run_summary.json",
+    output:
+        "results/runs/{name}/outputs/merged.{suffix,xlsx|dta|sav}",
+    log:
+        "logs/export/{name}.{suffix}.log",
+    conda:
+        "../../envs/rubricate.yaml"
+    script:
+        "../scripts/step.py"

@@ -1,0 +1,3 @@
+from rubricate.steps.runner import run_step
+
+run_step(snakemake)
