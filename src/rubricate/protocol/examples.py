@@ -1,15 +1,14 @@
 """Gold rows that a prompt shows: those that a protocol lists, and those that its words quote."""
 
 import re
-from collections.abc import Iterable
 
 import numpy as np
 
-from rubricate.errors import Problems, listed
+from rubricate.errors import Problems, StudyError, listed
 from rubricate.protocol.defaults import Example
 from rubricate.protocol.definition import Definition
 from rubricate.study.codebook import fold
-from rubricate.study.gold import EXAMPLE, Gold
+from rubricate.study.gold import Gold
 from rubricate.study.gold_tables import read_gold
 from rubricate.study.model import Protocol, Study
 from rubricate.study.rows import read_rows
@@ -40,31 +39,19 @@ def read_examples(study: Study, protocol: Protocol) -> list[Example]:
     return examples
 
 
-def mark_examples(
-    study: Study, gold: Gold, definitions: Iterable[tuple[Protocol, Definition]]
-) -> Gold:
-    """Mark the rows whose text a protocol shows, by id or in its own words. Refuse the holdout."""
-    ids, texts = np.array(gold.ids.to_pylist(), object), folded_texts(gold)
-    shown, problems = np.zeros(len(gold), bool), Problems()
-    for protocol, definition in definitions:
-        named = np.isin(ids, protocol.examples)
-        examples = {text for row in np.flatnonzero(named) for text in texts[row]}
-        quoted = named | _quoted(texts, examples | _codebook_examples(protocol), definition)
-        shown |= quoted
-        if leaked := [f'"{id_}"' for id_ in ids[quoted & (gold.splits == gold.holdout)]]:
-            problems.append(
-                f'{study.document.path}: protocol "{protocol.name}" shows the text of the holdout '
-                f"row {listed(leaked)} as an example, so the holdout would flatter it. Remove the "
-                "example from its `examples`, codebook or prompt."
-            )
-    problems.raise_any()
-    return gold.with_column(EXAMPLE, shown)
-
-
-def folded_texts(gold: Gold) -> list[tuple[str, ...]]:
-    columns = [column.to_pylist() for column in gold.texts.values()]
-    rows = zip(*columns, strict=True) if columns else [()] * len(gold)
-    return [tuple(filter(None, (fold(cell) for cell in row if cell))) for row in rows]
+def shown_rows(study: Study, gold: Gold, protocol: Protocol, definition: Definition) -> np.ndarray:
+    """The rows whose text a protocol shows, by id or in its own words. The holdout is refused."""
+    ids, texts = gold.ids.to_pylist(), gold.folded_texts
+    named = np.array([id_ in protocol.examples for id_ in ids], bool)
+    examples = {text for row in np.flatnonzero(named) for text in texts[row]}
+    shown = named | _quoted(texts, examples | _codebook_examples(protocol), definition)
+    if leaked := [f'"{ids[row]}"' for row in np.flatnonzero(shown & (gold.splits == gold.holdout))]:
+        raise StudyError(
+            f'{study.document.path}: protocol "{protocol.name}" shows the holdout row '
+            f"{listed(leaked)} as an example, so the holdout would flatter it. Remove that text "
+            "from its `examples`, codebook or prompt."
+        )
+    return shown
 
 
 def _codebook_examples(protocol: Protocol) -> set[str]:

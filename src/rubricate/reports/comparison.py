@@ -1,7 +1,6 @@
 """`results/comparisons/NAME/`: how far runs agree, and the rows on which they do not."""
 
 from dataclasses import dataclass, replace
-from functools import reduce
 from itertools import combinations
 from math import isnan
 from pathlib import Path
@@ -16,9 +15,8 @@ from rubricate.reports.agreement import Judge, Side
 from rubricate.reports.scoring import Row, columns_of
 from rubricate.reports.tuning import with_texts
 from rubricate.results.coded import Coded
-from rubricate.results.codes import OPEN, encode_all
+from rubricate.results.codes import encode_all
 from rubricate.results.write import write_csv, write_rows
-from rubricate.study.measuring import Comparison
 from rubricate.study.rows import ID
 from rubricate.study.schema import AnswerField
 from rubricate.study.tables import as_text
@@ -51,16 +49,19 @@ class Joined:
 
 
 def write_comparison(
-    folder: Path, runs: dict[str, Coded], settings: Comparison, sent: list[str]
+    folder: Path,
+    runs: dict[str, Coded],
+    fields: list[AnswerField],
+    tolerance: dict[str, float],
+    sent: list[str],
 ) -> Row:
     chunks = [chunk for run in runs.values() for chunk in run.ids.cast(pa.string()).chunks]
     joined = Joined(runs, pc.unique(pa.chunked_array(chunks, pa.string())))
-    fields = _compared_fields(runs, settings)
     metrics, pairs = {}, []
     in_all = np.all(list(joined.has.values()), axis=0)
     differs = np.any(list(joined.has.values()), axis=0) & ~in_all
     for field in fields:
-        judge = Judge(field, settings.tolerance.get(field.name, 0))
+        judge = Judge(field, tolerance.get(field.name, 0))
         columns = [run.labels(field.name) for run in joined.runs.values()]
         sides = {
             name: Side(codes, run.answered(field.name))
@@ -109,20 +110,6 @@ def write_comparison(
     write_rows(pairs, folder / "pairs.csv", columns_of(pairs, ["field", "run_a", "run_b"]))
     write_csv(_disagreements(joined, fields, sent).filter(differs), folder / "disagreements.csv")
     return summary
-
-
-def _compared_fields(runs: dict[str, Coded], settings: Comparison) -> list[AnswerField]:
-    """The fields that all runs have, each with the labels of all. Free text only if asked for."""
-    first, *others = runs.values()
-    fields = []
-    for name, field in first.fields.items():
-        kind = first.labels(name).type
-        is_list = pa.types.is_list(kind) and not pa.types.is_nested(kind.value_type)
-        wanted = name in settings.fields if settings.fields else field.level not in OPEN or is_list
-        if wanted and all(name in run.fields for run in others):
-            labels = (run.fields[name].labels for run in others)
-            fields.append(reduce(AnswerField.extended, labels, field))
-    return fields
 
 
 def _independent(joined: Joined, sides: dict[str, Side]) -> list[Side]:

@@ -33,7 +33,6 @@ def write_gold(folder: Path, gold: Gold, settings: GoldSection) -> None:
         ID: gold.ids,
         "split": pa.array(gold.splits, pa.string()),
         "probability": pa.array(gold.probabilities),
-        "example": pa.array(gold.examples),
     }
     labels = {
         f"{name}_gold" if name in columns else name: gold.labels(name) for name in gold.fields

@@ -51,6 +51,11 @@ def columns_of(rows: list[Row], first: list[str]) -> list[str]:
     return list(dict.fromkeys([*first, *(name for row in rows for name in row)]))
 
 
+def accuracy_line(row: Row) -> str:
+    limits = f"{row['acc_lo']:.3f} to {row['acc_hi']:.3f}"
+    return f"accuracy {row['accuracy']:.3f} ({limits}) on {row['n']:,} rows"
+
+
 def score(gold: Gold, coded: Coded, name: str, tolerance: float = 0) -> Scored:
     """Score the rows of `gold` that have a settled label, and count those that have none."""
     unsettled = int(np.sum(gold.settled_by(name) == UNSETTLED))

@@ -63,22 +63,27 @@ def distinct_labels(labels: Sequence[str]) -> list[str]:
 
 
 def write_tuning(
-    folder: Path, name: str, split: Gold, candidates: list[Candidate], settings: GoldSection
-) -> None:
-    """Score the candidates that answer this field, on the rows that no prompt shows."""
-    gold, examples = split.where(~split.examples), len(split.where(split.examples).settled(name))
+    folder: Path,
+    name: str,
+    split: Gold,
+    shown: np.ndarray,
+    candidates: list[Candidate],
+    settings: GoldSection,
+) -> list[Row]:
+    """Score the candidates that answer this field, on the rows that no prompt has `shown`."""
+    gold, examples = split.where(~shown), len(split.where(shown).settled(name))
     rows = gold.settled(name)
     tolerance = settings.tolerance.get(name, 0)
     ranked = [
         (candidate, scoring.score(gold, candidate.coded, name, tolerance))
         for candidate in candidates
-        if name in candidate.coded.fields
+        if name in candidate.coded.fields and len(rows)
     ]
     # Rounded, so that weighted sums of equal worth keep the order of the config.
     ranked.sort(key=lambda entry: -round(entry[1].scores["accuracy"], 12))
-    pairs = _pairs(ranked, rows.weights)
+    pairs = _pairs(ranked, rows.weights) if ranked else []
     worse = {pair["protocol_id"] for pair in pairs if pair["detectably_worse"]}
-    choice = min((c for c, _ in ranked if c.position not in worse), key=_expense)
+    choice = min((c for c, _ in ranked if c.position not in worse), key=_expense, default=None)
     table = [
         c.key
         | scored.scores
@@ -96,7 +101,8 @@ def write_tuning(
     write_rows(table, folder / "table.csv", columns_of(table, TABLE_COLUMNS))
     write_rows([_usage(c) for c, _ in ranked], folder / "usage.csv", USAGE_COLUMNS)
     write_rows(pairs, folder / "pairs.csv", PAIR_COLUMNS)
-    write_csv(pa.concat_tables(_errors(ranked, rows, name)), folder / "errors.csv")
+    errors = [*_errors(ranked, rows, name)] or [pa.table({"protocol": pa.array([], pa.string())})]
+    write_csv(pa.concat_tables(errors), folder / "errors.csv")
     tests = [scoring.annotator_test(gold, c.coded, name, settings.epsilon) for c, _ in ranked]
     for file, parts, columns in [
         ("per_category.csv", [s.per_category for _, s in ranked], scoring.CATEGORY_COLUMNS),
@@ -105,6 +111,7 @@ def write_tuning(
     ]:
         keyed = [c.key | row for (c, _), part in zip(ranked, parts, strict=True) for row in part]
         write_rows(keyed, folder / file, ["protocol", *columns, "protocol_id"])
+    return table
 
 
 def _expense(candidate: Candidate) -> tuple[float, ...]:

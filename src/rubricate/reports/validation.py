@@ -7,9 +7,8 @@ import msgspec
 import pyarrow as pa
 
 from rubricate.protocol.definition import digest
-from rubricate.protocol.examples import folded_texts
 from rubricate.reports import scoring
-from rubricate.reports.scoring import columns_of
+from rubricate.reports.scoring import Row, columns_of
 from rubricate.results.coded import Coded
 from rubricate.results.write import write_rows
 from rubricate.store.looks import Look, Score, looks, record_look
@@ -37,7 +36,7 @@ def write_validation(
     coded: Coded,
     gold: Gold,
     settings: GoldSection,
-) -> None:
+) -> list[Row]:
     """Score a run on the holdout. The look is in the store before any score can be seen."""
     holdout = gold.of_split(gold.holdout)
     coded = coded.for_ids(holdout.ids)
@@ -54,10 +53,10 @@ def write_validation(
     )
     facts = {"split": gold.holdout, "look": record_look(store, look), "protocol_hash": seal}
 
-    seen = set(filter(None, folded_texts(gold.where(gold.splits != gold.holdout))))
+    seen = set(filter(None, gold.where(gold.splits != gold.holdout).folded_texts))
     table = [
         {"protocol": label, "field": name, **facts, **found.scores}
-        | {"texts_also_in_dev": sum(text in seen for text in folded_texts(holdout.settled(name)))}
+        | {"texts_also_in_dev": sum(text in seen for text in holdout.settled(name).folded_texts)}
         for name, found in scored.items()
     ]
     write_rows(table, folder / "scores.csv", columns_of(table, SCORE_COLUMNS))
@@ -69,6 +68,7 @@ def write_validation(
     ]:
         keyed = [{"field": n} | row for n, part in zip(names, parts, strict=True) for row in part]
         write_rows(keyed, folder / file, ["field", *columns])
+    return table
 
 
 def _hash(ids: pa.ChunkedArray, columns: list[pa.ChunkedArray]) -> str:

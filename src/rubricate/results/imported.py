@@ -1,6 +1,5 @@
 """Labels made elsewhere, as the merged table of a run."""
 
-from collections import Counter
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -11,9 +10,10 @@ import pyarrow as pa
 from rubricate.errors import Problems, StudyError
 from rubricate.protocol.definition import digest
 from rubricate.results.columns import Layout
+from rubricate.results.summary import evaluation_metrics, statuses
 from rubricate.study.gold_tables import answer_fields_named
 from rubricate.study.labels import BLANK, UNKNOWN, Vocabulary
-from rubricate.study.linking import Linked, link
+from rubricate.study.linking import Linked, link, rows_at
 from rubricate.study.model import ImportedRun, Study
 from rubricate.study.rows import ID, Rows, source_of
 from rubricate.study.sections import TableFile
@@ -22,7 +22,6 @@ from rubricate.study.tables import LINE
 
 @dataclass
 class Imported:
-    inputs: pa.Table
     merged: pa.Table
     failures: list[dict[str, Any]]
     summary: dict[str, Any]
@@ -56,21 +55,21 @@ def read_imported(study: Study, rows: Rows, run: ImportedRun) -> Imported:
     problems.raise_any()
     status = pa.array(["ok", "missing", "invalid"]).take(np.where(unknown, 2, blank))
 
-    selected = np.zeros(len(rows.ids), bool)
-    selected[linked.positions] = True
-    inputs = pa.Table.from_batches(rows.batches(selected))
+    inputs = rows_at(rows, linked.positions)
     layout = Layout(list(fields.values()), 1, study.config)
-    merged = {ID: inputs[ID]} | layout.input_columns(inputs) | answers | {"status": status}
-    counts = Counter({c["values"]: c["counts"] for c in status.value_counts().to_pylist()})
+    merged = pa.table(
+        {ID: inputs[ID]} | layout.input_columns(inputs) | answers | {"status": status}
+    )
     summary = {
         "run": run.name,
         "columns": run.columns,
         "fingerprint": fingerprint(run),
         "fields": [asdict(field) for field in fields.values()],
         "rows": len(inputs),
-        "statuses": dict(counts.most_common()),
+        "statuses": statuses(merged),
+        "evaluation_metrics": evaluation_metrics(study, list(fields.values()), inputs, merged),
     }
-    return Imported(inputs, pa.table(merged), failures, summary)
+    return Imported(merged, failures, summary)
 
 
 def _failures(

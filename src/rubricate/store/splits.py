@@ -4,6 +4,8 @@ import heapq
 import time
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from hashlib import sha256
 from typing import Any
 
@@ -55,11 +57,21 @@ def place_new(store: Store, gold: Gold) -> None:
         store.add("splits", *(Placement(s, s == gold.holdout, now, ids) for s, ids in new.items()))
 
 
-def selection(study: Study, rows: Rows, run: Run) -> np.ndarray:
+@dataclass
+class Selector:
     """Which of the rows a run codes, be they a split of the gold set or any other choice."""
-    if not run.split:
-        return rows.select(study, run)
-    return rows.holding(rows_of_split(study, load_gold(study, rows), run.split).ids.to_pylist())
+
+    study: Study
+    rows: Rows
+
+    @cached_property
+    def gold(self) -> Gold:
+        return load_gold(self.study, self.rows)
+
+    def select(self, run: Run) -> np.ndarray:
+        if not run.split:
+            return self.rows.select(self.study, run)
+        return self.rows.holding(rows_of_split(self.study, self.gold, run.split).ids.to_pylist())
 
 
 def rows_of_split(study: Study, gold: Gold, split: str) -> Gold:

@@ -22,6 +22,7 @@ a column for each coder, or long, with `gold.coder_column`.
 
 import json
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -34,7 +35,7 @@ from rubricate.study.codebook import fold
 from rubricate.study.rows import ID
 from rubricate.study.schema import AnswerField, fields_from_json
 
-SPLIT, PROBABILITY, DRAWN, EXAMPLE = "split", "probability", "drawn", "example"
+SPLIT, PROBABILITY, DRAWN = "split", "probability", "drawn"
 LABEL, SETTLED_BY, CODER, TEXT = "label", "settled_by", "coder", "text"
 UNSETTLED = "unsettled"
 
@@ -71,11 +72,6 @@ class Gold:
         return self.table[DRAWN].to_numpy()
 
     @property
-    def examples(self) -> np.ndarray:
-        """Which rows some prompt shows, once `protocol.examples.mark_examples` has looked."""
-        return self.table[EXAMPLE].to_numpy()
-
-    @property
     def weights(self) -> np.ndarray | None:
         """Inverse probabilities, if any. Beside drawn rows, the others stand for themselves."""
         unknown = np.isnan(self.probabilities)
@@ -85,6 +81,13 @@ class Gold:
     def texts(self) -> dict[str, pa.ChunkedArray]:
         """The sent fields."""
         return self._under(TEXT)
+
+    @cached_property
+    def folded_texts(self) -> list[tuple[str, ...]]:
+        """Each row's sent cells, in the form in which two copies of a text are equal."""
+        columns = [column.to_pylist() for column in self.texts.values()]
+        rows = zip(*columns, strict=True) if columns else [()] * len(self)
+        return [tuple(filter(None, (fold(cell) for cell in row if cell))) for row in rows]
 
     def labels(self, field: str) -> pa.ChunkedArray:
         return self.table[column_name(LABEL, field)]

@@ -11,7 +11,7 @@ from rubricate.study import gold as names
 from rubricate.study.codebook import fold
 from rubricate.study.gold import Gold, column_name
 from rubricate.study.labels import BLANK, UNKNOWN, Vocabulary
-from rubricate.study.linking import Linked, link
+from rubricate.study.linking import Linked, link, rows_at
 from rubricate.study.measuring import GoldSection
 from rubricate.study.model import Study
 from rubricate.study.rows import ID, Rows, source_of
@@ -29,6 +29,7 @@ def read_gold(study: Study, rows: Rows) -> Gold:
     if not settings:
         raise StudyError(f"{study.document.path}: there is no `gold` section. Add one.")
     fields = answer_fields_named(study, ("gold", "columns"), settings.fields)
+    answer_fields_named(study, ("gold", "tolerance"), list(settings.tolerance))
     tables = _link_tables(study, rows, settings)
     reader = _Reader(study, settings, fields, np.unique(np.hstack([t.positions for t in tables])))
     problems = Problems()
@@ -196,15 +197,12 @@ class _Reader:
         if not self.labelled.any():
             paths = listed(self.study.gold_files or [rows.source.path])
             raise StudyError(f"{paths}: no row has a gold label. Fill some in, or remove `gold`.")
-        selected = np.zeros(len(rows.ids), bool)
-        selected[self.positions] = True
-        source = pa.Table.from_batches(rows.batches(selected))
+        source = rows_at(rows, self.positions)
         columns = {
             ID: source[ID],
             names.SPLIT: pa.array(self.splits(), pa.string()),
             names.PROBABILITY: self.probabilities(),
             names.DRAWN: np.zeros(len(source), bool),
-            names.EXAMPLE: np.zeros(len(source), bool),
         }
         for name, column in rows.settings.fields_sent.items():
             columns[column_name(names.TEXT, name)] = as_text(source[column])

@@ -53,6 +53,13 @@ def link(
     return Linked(source, table.filter(found.is_valid()), positions, rows.ids.take(positions), bad)
 
 
+def rows_at(rows: Rows, positions: np.ndarray) -> pa.Table:
+    """These rows of the input, in its order."""
+    selected = np.zeros(len(rows.ids), bool)
+    selected[positions] = True
+    return pa.Table.from_batches(rows.batches(selected))
+
+
 def _by_key(
     rows: Rows,
     source: Source,

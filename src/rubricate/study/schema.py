@@ -28,6 +28,11 @@ class AnswerField:
         """Its column in the merged table, where `status` is taken."""
         return "status_answer" if self.name == "status" else self.name
 
+    @property
+    def family(self) -> str:
+        """Fields of one family can be compared."""
+        return {"ordinal": "nominal", "integer": "number"}.get(self.level, self.level)
+
     def extended(self, labels: Iterable[Any]) -> "AnswerField":
         """The field with those of `labels` added that it lacks, letter case aside."""
         known = {fold(str(label)) for label in self.labels}

@@ -1,0 +1,28 @@
+"""Columns of labels made elsewhere to the merged tables and summaries of runs."""
+
+from rubricate.errors import Problems
+from rubricate.files import write_json, write_text
+from rubricate.protocol.packing import encode
+from rubricate.results.imported import read_imported
+from rubricate.results.snapshot import write_tables
+from rubricate.steps.job import Job
+from rubricate.study.rows import read_rows
+
+
+def run(job: Job) -> None:
+    rows, problems = read_rows(job.study), Problems()
+    for run in job.study.imported.values():
+        with problems.gather():
+            imported = read_imported(job.study, rows, run)
+            write_tables(run.folder / "outputs/merged", [imported.merged])
+            write_json(run.folder / "run_reports/run_summary.json", imported.summary)
+            failures = run.folder / "outputs/failures.jsonl"
+            write_text(failures, "".join(f"{encode(one).decode()}\n" for one in imported.failures))
+            counts = ", ".join(
+                f"{n:,} {status}" for status, n in imported.summary["statuses"].items()
+            )
+            listing = f" Cells that are no label are in {failures}." if imported.failures else ""
+            job.closing_lines.append(
+                f"{run.name}: {len(imported.merged):,} rows: {counts}.{listing}"
+            )
+    problems.raise_any()

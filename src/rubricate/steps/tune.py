@@ -1,0 +1,43 @@
+"""The protocols' answers on the dev rows to a ranking for each gold field."""
+
+from pathlib import Path
+
+import numpy as np
+
+from rubricate.dispatch.plan import Plan
+from rubricate.protocol.examples import shown_rows
+from rubricate.reports.scoring import accuracy_line
+from rubricate.reports.tuning import Candidate, distinct_labels, write_tuning
+from rubricate.results.coded import read_coded
+from rubricate.steps.job import Job
+from rubricate.study.gold import Gold
+from rubricate.study.model import Run
+
+
+def run(job: Job) -> None:
+    study, config = job.study, job.study.config
+    assert config.tuning and config.gold
+    gold = Gold.load(Path(job.input.gold)).of_split(config.tuning.split)
+    shown = np.zeros(len(gold), bool)
+    for run in study.tuned:
+        if isinstance(run, Run):
+            shown |= shown_rows(study, gold, run.protocol, Plan.read(run.folder).definition)
+    labels = distinct_labels([run.label for run in study.tuned])
+    candidates = [
+        Candidate(run.source_name, label, position, read_coded(run.folder))
+        for position, (run, label) in enumerate(zip(study.tuned, labels, strict=True), 1)
+    ]
+    for name in gold.fields:
+        folder = study.results / "tuning" / name
+        table = write_tuning(folder, name, gold, shown, candidates, config.gold)
+        lines = [f"tuning of {name}: {folder / 'table.csv'}"]
+        for row in table:
+            mark = ", the cheapest that is not detectably worse" * (
+                row["recommended"] and len(table) > 1
+            )
+            lines.append(f"  {row['protocol']}: {accuracy_line(row)}{mark}")
+        if not table:
+            lines.append(
+                "  It is empty: no protocol answers this field, or no row is left to score."
+            )
+        job.closing_lines.append("\n".join(lines))
