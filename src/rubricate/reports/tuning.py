@@ -46,10 +46,17 @@ class Candidate:
     def key(self) -> Row:
         return {"protocol": self.label, "protocol_id": self.position}
 
+    def per_1000_rows(self, total: str, unknown: str) -> float | None:
+        """A total of the summary. A call that reported nothing is taken to be an average one."""
+        summary = self.coded.summary
+        known = summary.get("calls", 0) - summary.get(unknown, 0)
+        if not known:
+            return None
+        return round(1000 * summary[total] * summary["calls"] / known / summary["rows"], 10)
+
     @property
     def usd_per_1000_rows(self) -> float | None:
-        usd = self.coded.summary.get("actual_usage_cost_usd")
-        return None if usd is None else round(1000 * usd / self.coded.summary["rows"], 10)
+        return self.per_1000_rows("actual_usage_cost_usd", "calls_cost_unknown")
 
 
 def distinct_labels(labels: Sequence[str]) -> list[str]:
@@ -116,7 +123,8 @@ def write_tuning(
 
 def _expense(candidate: Candidate) -> tuple[float, ...]:
     """Money, and then tokens, which are time on a server of one's own. Unknown is not cheap."""
-    known = (candidate.usd_per_1000_rows, candidate.coded.summary.get("total_tokens"))
+    tokens = candidate.per_1000_rows("total_tokens", "calls_tokens_unknown")
+    known = (candidate.usd_per_1000_rows, tokens)
     return tuple(inf if amount is None else amount for amount in known)
 
 

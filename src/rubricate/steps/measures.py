@@ -104,7 +104,7 @@ class Measures:
         runs = map(self.study.any_run, comparison.runs)
         return [*_in_folders(runs, READ), *self._depending(f"comparison {name}", [], [comparison])]
 
-    def _depending(self, name: str, files: list[Path], settings: list[object]) -> list[str]:
+    def _depending(self, name: str, files: list[Path], settings: object) -> list[str]:
         """The files, and a stamp that is renewed when they or the settings change."""
         files = list(dict.fromkeys(files))
         stamp = self.wiring.stamp_of(name, repr([settings, file_states(self.study, files)]))

@@ -32,9 +32,7 @@ def run(job: Job) -> None:
         table = write_tuning(folder, name, gold, shown, candidates, config.gold)
         lines = [f"tuning of {name}: {folder / 'table.csv'}"]
         for row in table:
-            mark = ", the cheapest that is not detectably worse" * (
-                row["recommended"] and len(table) > 1
-            )
+            mark = ", recommended" * (row["recommended"] and len(table) > 1)
             lines.append(f"  {row['protocol']}: {accuracy_line(row)}{mark}")
         if not table:
             lines.append(
