@@ -1,6 +1,6 @@
 """Why a run ends before it has all its answers."""
 
-from rubricate.providers.base import Fault
+from rubricate.providers.base import Fault, ServerLost
 
 CAUSES = {
     "billing": "the provider reports a billing problem",
@@ -23,6 +23,8 @@ class Interrupted(Stopped):
 
 
 def stop_for(fault: Fault) -> Stopped:
+    if isinstance(fault, ServerLost):
+        return Interrupted(f"{fault.message.rstrip('.')}. Run snakemake again to go on.")
     return Stopped(
         f"{CAUSES.get(fault.kind, 'calls are failing')}: {fault.message.rstrip('.')}. "
         "When that is put right, run snakemake again."

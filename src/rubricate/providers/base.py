@@ -66,6 +66,10 @@ class Fault(Exception):
         """The request may have been carried out, and billed, although no reply arrived."""
 
 
+class ServerLost(Fault):
+    """Our own server was killed, or had worked before it ended, so a new one may get further."""
+
+
 class Caller(Protocol):
     concurrency: int
 

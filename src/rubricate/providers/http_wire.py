@@ -39,6 +39,7 @@ class HttpWire(ABC):
     ) -> None:
         self.definition = definition
         self.provider = provider
+        self.folder = folder
         self.prefix = SharedPrefix(definition, requests, self.shortest_cached)
         self._heads: dict[tuple[int, int, bool], tuple[bytes, Json | None]] = {}
 

@@ -73,7 +73,7 @@ def prices_for(
     """None if unknown. Pass a protocol's `options`, since a service tier changes the price."""
     configured = provider.prices(execution)
     if configured is None:
-        if provider.kind in ("local", "python"):
+        if provider.is_free(execution):
             return Prices(0, 0, 0, 0, source="free")
         options = provider.options if options is None else options
         return _published(provider, execution, options) if provider.has_batches else None

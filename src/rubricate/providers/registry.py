@@ -18,6 +18,6 @@ WIRES = {
 
 def wire_for(definition: Definition, provider: Provider, folder: Path, requests: int) -> Wire:
     """`folder` holds the config; `requests`, the size of the run, decides on prompt caching."""
-    module, name = WIRES[provider.kind]
+    module, name = ("server", "ServedWire") if provider.serve else WIRES[provider.kind]
     wire = getattr(import_module(f"{__package__}.{module}"), name)
     return wire(definition, provider, folder, requests)

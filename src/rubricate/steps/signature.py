@@ -16,6 +16,7 @@ from rubricate.study.provider import Provider
 
 # They change how answers are fetched, and nothing that is built from them.
 OPERATING = {"max_concurrency", "timeout_seconds", "poll_seconds", "api_key_env_var"}
+OPERATING |= {"serve", "startup_seconds", "resources"}
 OWN_FOLDERS = ("results", "store", "logs")
 
 

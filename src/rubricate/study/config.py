@@ -152,6 +152,8 @@ class RunSection(Section):
     """A new number asks afresh, where the store already has an answer."""
     execution: Execution | None = None
     """By default `batch` for all rows, where the provider has it, and else `sync`."""
+    shards: Annotated[int, Field(ge=1, le=1000)] = 1
+    """Jobs that share the rows, on a free provider. The number may change at any time."""
     columns: dict[str, str] = {}
     """`{answer field: column}` of labels made elsewhere, in place of a protocol."""
     path: str | None = None

@@ -214,6 +214,13 @@ class Resolver:
             ids_file=section.ids_file,
             draw=section.draw,
         )
+        execution = self.study.runs[name].execution
+        if section.shards > 1 and not (execution == "sync" and protocol.provider.is_free("sync")):
+            self.report(
+                (*here, "shards"),
+                "only live calls to a free provider can be split. Remove this key, or if the "
+                "server is your own, set its two sync prices to 0.",
+            )
 
     def add_imported(self, name: str, section: RunSection) -> None:
         here = ("runs", name)

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from rubricate.study.document import JsonObject, Section
+from rubricate.study.resources import Resources
 
 Kind = Literal["openai", "anthropic", "openai_compatible", "local", "python"]
 Execution = Literal["sync", "batch"]
@@ -36,6 +37,13 @@ class Provider(Section):
     """The model's name. For `local`, an ONNX sentence model on Hugging Face, or a folder."""
     base_url: str | None = None
     """The server's address, such as `http://localhost:11434/v1`."""
+    serve: str | None = None
+    """In place of `base_url`: a shell command that serves `${model}` on 127.0.0.1 at `${port}`.
+    It runs in the config's folder, while answers are missing. Its calls are free."""
+    startup_seconds: PositiveFloat = 1800
+    """How long to wait for that server to be ready."""
+    resources: Resources | None = None
+    """What a job needs on a cluster. With it, any provider is asked from a compute node."""
     api_key_env_var: str | None = None
     """The environment variable that holds the key. By default `OPENAI_API_KEY` or
     `ANTHROPIC_API_KEY` for those kinds, and no key otherwise."""
@@ -68,6 +76,10 @@ class Provider(Section):
     @property
     def has_batches(self) -> bool:
         return self.kind in ("openai", "anthropic")
+
+    def is_free(self, execution: Execution) -> bool:
+        prices = self.prices(execution)
+        return not any(prices) if prices else self.kind in ("local", "python") or bool(self.serve)
 
     @property
     def address(self) -> str | None:
@@ -107,6 +119,14 @@ class Provider(Section):
                 found.append(f'{key} must be a number from 0 to {highest}, not "{value}".')
         return found
 
+    def _check_serve(self, command: str) -> None:
+        if self.kind != "openai_compatible":
+            raise ValueError("`serve` goes with `kind: openai_compatible`.")
+        if self.base_url:
+            raise ValueError("a server that rubricate starts gets its own port. Remove base_url.")
+        if not re.search(r"\$(\{port\}|port\b)", command):
+            raise ValueError("`serve` must tell the server its port, as in: --port ${port}")
+
     @model_validator(mode="after")
     def _complete(self) -> Self:
         if self.kind == "local":
@@ -116,8 +136,13 @@ class Provider(Section):
                 raise ValueError('name the function to call, as in function: "coder.py:answer".')
         elif not self.model:
             raise ValueError("name the model, with `model:`.")
-        if self.kind == "openai_compatible" and not self.base_url:
-            raise ValueError("give the server's address, as in base_url: http://localhost:8000/v1.")
+        if self.serve:
+            self._check_serve(self.serve)
+        elif self.kind == "openai_compatible" and not self.base_url:
+            raise ValueError(
+                "give the server's address, as in base_url: http://localhost:8000/v1, or the "
+                "command that starts it, with `serve:`."
+            )
         if self.base_url and not _is_web_address(self.base_url):
             raise ValueError("base_url must be a web address, such as http://localhost:8000/v1.")
         if self.api_key_env_var and not self.api_key_env_var.isidentifier():
