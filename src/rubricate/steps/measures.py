@@ -34,7 +34,7 @@ class Measures:
     @property
     def groups(self) -> list[str]:
         """`tuning` and `validation`, if they ask a model. Each is one job to a step."""
-        return sorted({name.partition("/")[0] for name in self.study.runs if "/" in name})
+        return sorted({run.name.partition("/")[0] for run in self.study.runs.values() if run.split})
 
     def for_group(self, patterns: Iterable[str], group: str) -> list[str]:
         runs = self.wiring.runs(group)

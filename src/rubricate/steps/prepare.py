@@ -15,6 +15,7 @@ from rubricate.steps.job import Job
 from rubricate.steps.signature import config_slice, signature
 from rubricate.store.splits import Selector
 from rubricate.study.model import Run, Study
+from rubricate.study.placebo import rows_shown
 from rubricate.study.rows import read_rows
 
 
@@ -46,8 +47,9 @@ def make_plans(
             selected = selector.select(run) if selector else None
         if rows and definition and selected is not None:
             with problems.gather():
+                shown = rows_shown(study, rows, run)
                 plans[run.name] = make_plan(
-                    study, run, definition, rows, selected, folder, signatures[run.name]
+                    study, run, definition, shown, selected, folder, signatures[run.name]
                 )
     problems.raise_any()
     return plans

@@ -38,7 +38,7 @@ class Wiring:
     @property
     def run_names(self) -> list[str]:
         """The runs that are jobs of their own."""
-        return [name for name in self.study.runs if "/" not in name]
+        return [name for name, run in self.study.runs.items() if not run.split]
 
     @staticmethod
     def pattern(names: Iterable[str]) -> str:

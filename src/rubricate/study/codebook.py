@@ -172,6 +172,13 @@ class Codebook(Section):
         }
         return explanations | self.variables
 
+    def reversed(self) -> Self:
+        variables = {
+            name: variable.model_copy(update={"categories": variable.categories[::-1]})
+            for name, variable in self.variables.items()
+        }
+        return self.model_copy(update={"variables": variables})
+
     def json_schema_of_answer(self) -> dict[str, Any]:
         return {
             "type": "object",

@@ -3,6 +3,7 @@
 from typing import Annotated, Any, Literal
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     NonNegativeInt,
@@ -11,7 +12,8 @@ from pydantic import (
     field_validator,
 )
 
-from rubricate.study.document import JsonObject, Section
+from rubricate.study.document import JsonObject, Section, typed
+from rubricate.study.estimating import CategoryOrder, EstimateSection
 from rubricate.study.measuring import Comparison, GoldSection, Tuning
 from rubricate.study.provider import Execution, Provider
 from rubricate.study.sections import Name, Names, TableFile, as_list
@@ -113,6 +115,19 @@ class Task(Section):
     """`label` asks for one bare label, for models without structured output."""
 
 
+class Grid(Section):
+    """Settings to vary. Each combination is a protocol, and the first is the reference."""
+
+    provider: Names = []
+    """Providers."""
+    prompt: dict[Name, Prompt] = {}
+    """`{name: keys of prompt}`. An empty entry is the protocol's own prompt."""
+    options: Annotated[dict[str, list[Any]], AfterValidator(typed)] = {}
+    """`{option: [values]}`, such as `{temperature: [0, 1]}`."""
+    category_order: Annotated[list[CategoryOrder], BeforeValidator(as_list)] = []
+    """`[as_given, reversed]`."""
+
+
 class ProtocolSection(Section):
     """One way of coding: a provider, and whatever differs from the study's settings."""
 
@@ -135,6 +150,10 @@ class ProtocolSection(Section):
     version: str | None = None
     """A stored version, by the start of its fingerprint as `rubricate status` lists it. It stands
     for the model, codebook, prompts and options."""
+    category_order: CategoryOrder = "as_given"
+    """The order in which the model sees the codebook's categories."""
+    grid: Grid | None = None
+    """Makes this a set of protocols, `NAME.CELL`, and a run of it a set of runs, `RUN/CELL`."""
 
 
 class RunSection(Section):
@@ -148,6 +167,9 @@ class RunSection(Section):
     """The sample's seed. By default `evaluation.random_seed`."""
     ids_file: str | None = None
     """Code the ids in this file, one to a line."""
+    texts_file: str | None = None
+    """For an estimate's `placebo`: send these texts in turn, in place of the rows' own. A table
+    with the sent columns, or a `.txt` file with one text to a line."""
     draw: NonNegativeInt = 0
     """A new number asks afresh, where the store already has an answer."""
     execution: Execution | None = None
@@ -225,6 +247,8 @@ class Config(Section):
     """Protocols to score on the dev rows of the gold set."""
     validation: Names = []
     """Protocols, or runs of `columns`, to score on the holdout. Naming one locks it."""
+    estimates: dict[Name, EstimateSection] = {}
+    """What the study estimates, by a name of your choice."""
     budget: Budget = Field(default_factory=Budget)
     evaluation: Evaluation = Field(default_factory=Evaluation)
     output: Output = Field(default_factory=Output)

@@ -2,19 +2,19 @@
 
 from collections.abc import Collection
 from pathlib import Path
-from typing import TypeVar
 
 from rubricate.errors import Problems, StudyError, suggest
 from rubricate.study.codebook import fold
 from rubricate.study.config import Config, Prompt, ProtocolSection, RunSection
-from rubricate.study.document import Location, Section, read_document
+from rubricate.study.document import Location, read_document
+from rubricate.study.estimands import resolve_estimates
+from rubricate.study.grids import expand_grids
 from rubricate.study.model import ImportedRun, Protocol, Run, Study
 from rubricate.study.provider import Execution
+from rubricate.study.sections import overridden
 from rubricate.study.versions import find_version
 
 DEFAULT_CONFIG = Path("config/config.yaml")
-
-Overridable = TypeVar("Overridable", bound=Section)
 
 
 def load_study(configfile: Path | None = None, root: Path = Path()) -> Study:
@@ -39,20 +39,15 @@ def load_leniently(
     return resolver.study, resolver.problems
 
 
-def _overridden(base: Overridable, override: Overridable) -> Overridable:
-    return base.model_copy(
-        update={key: getattr(override, key) for key in override.model_fields_set}
-    )
-
-
 class Resolver:
     def __init__(self, study: Study) -> None:
         self.study = study
         self.config = study.config
         self.problems = Problems()
-        self.protocol_sections = self.config.protocols or {
+        self.written = self.config.protocols or {
             name: ProtocolSection(provider=name) for name in self.config.providers
         }
+        self.protocol_sections, self.grids = expand_grids(study, self.written, self.problems)
 
     def resolve(self) -> None:
         self.check_input()
@@ -62,12 +57,13 @@ class Resolver:
             return
         for name, section in self.protocol_sections.items():
             (self.add_version if section.version else self.add_protocol)(name, section)
-        every_protocol = {name: RunSection(protocol=name) for name in self.protocol_sections}
+        every_protocol = {name: RunSection(protocol=name) for name in self.written}
         for name, run in (config.runs if config.runs or config.tuning else every_protocol).items():
             (self.add_imported if run.columns else self.add_run)(name, run)
         self.check_gold()
         self.add_scored_runs()
         self.check_comparisons()
+        resolve_estimates(self.study, self.problems)
 
     @property
     def only_imports(self) -> bool:
@@ -121,18 +117,21 @@ class Resolver:
 
     def add_protocol(self, name: str, section: ProtocolSection) -> None:
         config = self.config
-        here: Location = ("protocols", name) if config.protocols else ()
+        grid = (key for key, cells in self.grids.items() if name in cells.values())
+        here: Location = ("protocols", next(grid, name)) if config.protocols else ()
         provider_name = self.choose((*here, "provider"), section.provider, config.providers)
         if provider_name is None:
             return
         provider = config.providers[provider_name]
-        task = _overridden(config.task, section.task)
+        task = overridden(config.task, section.task)
         own_task = section.codebook or section.task.output_schema
         codebook = section.codebook if own_task else config.codebook
         task.output_schema = section.task.output_schema if own_task else task.output_schema
         if bool(codebook) == bool(task.output_schema):
             self.report((*here, "codebook"), "give either a codebook or task.output_schema.")
             return
+        if section.category_order == "reversed" and not codebook:
+            self.report((*here, "category_order"), "only a codebook's order can be reversed.")
         if provider.kind == "local":
             task.rows_per_request = 1
         options = provider.options | section.options
@@ -145,12 +144,13 @@ class Resolver:
             provider_name=provider_name,
             provider=provider,
             codebook_file=codebook,
-            prompt=_overridden(config.prompt, section.prompt),
+            prompt=overridden(config.prompt, section.prompt),
             task=task,
             options=options,
             replicates=section.replicates,
             folder=self.study.folder,
             examples=section.examples,
+            category_order=section.category_order,
         )
 
     def add_version(self, name: str, section: ProtocolSection) -> None:
@@ -179,7 +179,7 @@ class Resolver:
             provider=providers[chosen],
             codebook_file=None,
             prompt=Prompt(),
-            task=_overridden(self.config.task, section.task).model_copy(update=shape),
+            task=overridden(self.config.task, section.task).model_copy(update=shape),
             options=stored["options"],
             replicates=section.replicates,
             folder=self.study.folder,
@@ -187,8 +187,11 @@ class Resolver:
         )
 
     def add_run(self, name: str, section: RunSection) -> None:
-        here = ("runs", name)
-        chosen = self.choose((*here, "protocol"), section.protocol, self.protocol_sections)
+        here = ("runs", name.partition("/")[0])
+        among = self.written | self.protocol_sections if section.protocol else self.written
+        chosen = self.choose((*here, "protocol"), section.protocol, among)
+        for cell, own in self.grids.get(chosen or "", {}).items():
+            self.add_run(f"{name}/{cell}", section.model_copy(update={"protocol": own}))
         if chosen not in self.study.protocols:
             return
         protocol = self.study.protocols[chosen]
@@ -213,6 +216,7 @@ class Resolver:
             seed=self.config.evaluation.random_seed if section.seed is None else section.seed,
             ids_file=section.ids_file,
             draw=section.draw,
+            texts_file=section.texts_file,
         )
         execution = self.study.runs[name].execution
         if section.shards > 1 and not (execution == "sync" and protocol.provider.is_free("sync")):
@@ -264,7 +268,8 @@ class Resolver:
         if not config.gold:
             return
         if tuning := config.tuning:
-            names = tuning.protocols or [*self.protocol_sections, *study.imported]
+            written = tuning.protocols or [*self.written, *study.imported]
+            names = [own for name in written for own in self.grids.get(name, {"": name}).values()]
             study.tuned = self.scored_runs(
                 ("tuning", "protocols"), names, tuning.split, tuning.execution
             )
@@ -296,6 +301,7 @@ class Resolver:
 
     def check_comparisons(self) -> None:
         known = list(dict.fromkeys([*self.config.runs, *self.study.runs]))
+        known = [run for run in known if not any(k.startswith(f"{run}/") for k in known)]
         for name, comparison in self.config.comparisons.items():
             for run in comparison.runs:
                 self.choose(("comparisons", name), run, known)

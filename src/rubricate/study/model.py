@@ -11,6 +11,7 @@ from rubricate.errors import StudyError, suggest
 from rubricate.study.codebook import Codebook, read_codebook
 from rubricate.study.config import Config, Prompt, Task
 from rubricate.study.document import Document
+from rubricate.study.estimating import CategoryOrder, EstimateSection
 from rubricate.study.provider import Execution, Provider
 from rubricate.study.schema import AnswerField, Schema, answer_fields, fields_from_json, read_schema
 
@@ -31,10 +32,17 @@ class Protocol:
     examples: list[str] = field(default_factory=list)
     version: dict[str, Any] | None = None
     """The record of the stored version that it stands for."""
+    category_order: CategoryOrder = "as_given"
+
+    @cached_property
+    def _as_written(self) -> Codebook | None:
+        return read_codebook(self.folder / self.codebook_file) if self.codebook_file else None
 
     @cached_property
     def codebook(self) -> Codebook | None:
-        return read_codebook(self.folder / self.codebook_file) if self.codebook_file else None
+        """As the model sees it. `fields` keep the written order, which ranks ordinal labels."""
+        written = self._as_written
+        return written.reversed() if written and self.category_order == "reversed" else written
 
     @cached_property
     def schema(self) -> Schema:
@@ -48,7 +56,7 @@ class Protocol:
     def fields(self) -> list[AnswerField]:
         if self.version:
             return list(fields_from_json(self.version["fields"]).values())
-        return answer_fields(self.schema, self.codebook)
+        return answer_fields(self.schema, self._as_written)
 
     @property
     def source_file(self) -> str | None:
@@ -77,6 +85,7 @@ class Run:
     """Its answers are a measurement: unusable replies are a finding, and a failed call is none."""
     split: str | None = None
     """The split of the gold set that it codes."""
+    texts_file: str | None = None
 
     @property
     def source_name(self) -> str:
@@ -114,6 +123,18 @@ class ImportedRun:
 
 
 @dataclass
+class Estimand:
+    """An entry of `estimates`."""
+
+    name: str
+    settings: EstimateSection
+    runs: list[Run | ImportedRun]
+    """The first is the reference."""
+    placebos: dict[str, Run | ImportedRun]
+    """For each run's name, its twin on irrelevant texts."""
+
+
+@dataclass
 class Study:
     root: Path
     """The folder of `store/` and `results/`."""
@@ -125,6 +146,9 @@ class Study:
     tuned: list[Run | ImportedRun] = field(default_factory=list)
     """In the order of `tuning.protocols`."""
     validated: list[Run | ImportedRun] = field(default_factory=list)
+    estimates: dict[str, Estimand] = field(default_factory=dict)
+    cells: dict[str, dict[str, str]] = field(default_factory=dict)
+    """For each protocol that comes from a grid, its level of each dimension."""
 
     @cached_property
     def fields(self) -> dict[str, AnswerField]:
@@ -189,7 +213,7 @@ class Study:
         files = [self.input_path, *filter(None, [self.attachment_folder])]
         for run in runs:
             files += run.protocol.files
-            files += [self.folder / run.ids_file] if run.ids_file else []
+            files += [self.folder / name for name in (run.ids_file, run.texts_file) if name]
             files += self.gold_files if run.split or run.protocol.examples else []
         return list(dict.fromkeys(files))
 

@@ -1,13 +1,21 @@
 """What several sections of the config have in common."""
 
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator
 
 from rubricate.study.document import Section
 
 NAME_PATTERN = r"\w(?:[\w.+=@ -]*\w)?"
+
+Overridable = TypeVar("Overridable", bound=Section)
+
+
+def overridden(base: Overridable, override: Overridable) -> Overridable:
+    return base.model_copy(
+        update={key: getattr(override, key) for key in override.model_fields_set}
+    )
 
 
 def _usable_as_folder(name: str) -> str:
