@@ -82,12 +82,11 @@ class Blame:
         return "guilty" if witnessed else "undecided"
 
     def pause(self, pack: Pack, fault: Fault, now: float) -> float:
-        wait = (
-            (now - self._failing_since) / 2 if self.in_outage else FIRST_PAUSE * 2**pack.tries / 2
-        )
-        return max(
-            min(max(wait, FIRST_PAUSE), LONGEST_PAUSE), min(fault.retry_after or 0, PATIENCE)
-        )
+        if self.in_outage:
+            wait = min(FIRST_PAUSE + (now - self._failing_since) / 20, LONGEST_PAUSE)
+        else:
+            wait = min(FIRST_PAUSE * 2 ** (pack.tries - 1), LONGEST_PAUSE)
+        return max(wait, min(fault.retry_after or 0, PATIENCE))
 
     def gives_up(self, fault: Fault, now: float) -> bool:
         patient = self.has_worked and fault.kind != "doubtful"

@@ -1,0 +1,8 @@
+import pytest
+from standin import StandIn
+
+
+@pytest.fixture
+def server():
+    with StandIn() as running:
+        yield running
