@@ -20,6 +20,10 @@ class Unfinished(StudyError):
     """A run stopped with rows still to ask for. The message gives the next command."""
 
 
+class CutShort(Unfinished):
+    """Something outside ended the work, and simply starting it again may finish it."""
+
+
 class Problems(list[str]):
     """Gathers problems, so that the user sees them all at once."""
 

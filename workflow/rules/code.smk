@@ -35,6 +35,7 @@ rule answer:
         plan=rules.prepare.output.plan,
         store=lambda wildcards: wiring.store_stamp(wildcards.run),
         checked=ancient(rules.check.output),
+        shards=lambda wildcards: wiring.shards(wildcards.run),
     output:
         responses="results/runs/{run}/raw_responses/responses.jsonl",
         answered="results/runs/{run}/run_reports/answered.json",

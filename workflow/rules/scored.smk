@@ -14,6 +14,7 @@ if "tuning" in measures.groups:
         input:
             wiring.in_runs("plan.json", "tuning"),
             wiring.store_stamp("tuning"),
+            wiring.shards("tuning"),
             ancient("results/.checked"),
         output:
             measures.for_group(rules.answer.output, "tuning"),
@@ -52,6 +53,7 @@ if "validation" in measures.groups:
         input:
             wiring.in_runs("plan.json", "validation"),
             wiring.store_stamp("validation"),
+            wiring.shards("validation"),
             ancient("results/.checked"),
         output:
             measures.for_group(rules.answer.output, "validation"),

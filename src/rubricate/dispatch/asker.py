@@ -10,7 +10,7 @@ from shlex import quote as shell_quote
 import msgspec
 import numpy as np
 
-from rubricate.dispatch import approvals
+from rubricate.dispatch import approvals, shards
 from rubricate.dispatch.desk import Desk
 from rubricate.dispatch.plan import Plan
 from rubricate.dispatch.purse import Purse, Tab
@@ -19,7 +19,6 @@ from rubricate.dispatch.stops import OutOfMoney, Stopped, stop_for
 from rubricate.dispatch.submit import Submitter
 from rubricate.dispatch.tally import Tally
 from rubricate.protocol.define import can_ask
-from rubricate.protocol.definition import digest
 from rubricate.providers.base import Fault
 from rubricate.providers.prices import Prices, prices_for
 from rubricate.providers.registry import wire_for
@@ -68,9 +67,7 @@ class Asker:
     @contextmanager
     def turn(self, when_taken: Callable[[], None] = lambda: None) -> Iterator[None]:
         """Jobs that share a provider take turns at sending, and at collecting."""
-        provider = self.provider
-        name = f"{provider.kind} {self.plan.definition.identity} {provider.model}"
-        with self.store.lock(digest(name.encode()), when_taken):
+        with shards.turn(self.store, self.plan, self.provider, when_taken):
             yield
 
     def keys_in(self, submission: Submission) -> list[int]:

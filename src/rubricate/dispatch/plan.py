@@ -83,6 +83,9 @@ class Plan:
         self.definition = msgspec.json.decode((folder / DEFINITION).read_bytes(), type=Definition)
         self.packer = Packer(self.definition, outline.max_output_tokens)
         self._attachments = attachments or Path()
+        self.share = range(outline.units)
+        """The units that this job answers for. A shard narrows it before the plan is used."""
+        self.title = outline.run
 
     @classmethod
     def read(cls, folder: Path, attachments: Path | None = None) -> Self:
@@ -95,7 +98,11 @@ class Plan:
 
     @cached_property
     def unit_of(self) -> dict[str, int]:
-        return dict(zip(self.hashes, range(self.outline.units), strict=True))
+        return dict(zip(self.hashes[self.share.start : self.share.stop], self.share, strict=True))
+
+    @property
+    def share_keys(self) -> int:
+        return len(self.share) * self.outline.replicates
 
     @cached_property
     def ids(self) -> list[str]:

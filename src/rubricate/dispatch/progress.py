@@ -33,14 +33,14 @@ class Progress:
 
     def _show(self, before: str, after: str) -> None:
         self._shown = time.monotonic()
-        outline = self._tally.plan.outline
+        title, keys = self._tally.plan.title, self._tally.plan.share_keys
         answered, tokens = self._standing()
         rate = (answered - self._answered_before) / max(self._shown - self._started, 1e-3)
-        left = timedelta(seconds=round((outline.keys - answered) / rate)) if rate else "?"
-        filled = BAR_WIDTH * answered // outline.keys
+        left = timedelta(seconds=round((keys - answered) / rate)) if rate else "?"
+        filled = BAR_WIDTH * answered // keys
         bar = f"{'━' * filled}{'┄' * (BAR_WIDTH - filled)} " if self._on_terminal else ""
         line = (
-            f"{outline.run}: {bar}{answered:,}/{outline.keys:,} answers, {rate:,.1f}/s, "
+            f"{title}: {bar}{answered:,}/{keys:,} answers, {rate:,.1f}/s, "
             f"{left} left, {tokens - self._tokens_before:,} tokens"
         )
         if self._on_terminal:

@@ -18,7 +18,8 @@ class Recorder:
         self.trouble: OSError | None = None
         self._tally = tally
         self._writer = store.writer(topic(tally.plan.outline.fingerprint))
-        self._ballast = store.private(f"ballast/{tally.plan.outline.fingerprint}")
+        plan = tally.plan
+        self._ballast = store.private(f"ballast/{plan.outline.fingerprint}-{plan.share.start}")
         try:
             self._ballast.write_bytes(os.urandom(BALLAST_BYTES))
         except OSError:

@@ -194,6 +194,9 @@ class Tally:
     def pending(self) -> np.ndarray:
         pending = ~np.frombuffer(self.answered, bool)
         pending[list(self.failed())] = False
+        share, outline = self.plan.share, self.plan.outline
+        by_unit = pending.reshape(outline.replicates, outline.units)
+        by_unit[:, : share.start] = by_unit[:, share.stop :] = False
         return pending
 
     def packs(self, keys: list[int]) -> Iterator[list[int]]:

@@ -5,11 +5,12 @@ from collections import Counter
 
 from rubricate.dispatch.asker import Asker, say
 from rubricate.dispatch.stops import Interrupted, Stopped
-from rubricate.errors import StudyError, Unfinished, listed
+from rubricate.errors import CutShort, StudyError, Unfinished, listed
 from rubricate.files import replacing, write_json
 from rubricate.protocol.packing import encode
 from rubricate.steps.freshness import ANSWERED
 from rubricate.steps.job import Job
+from rubricate.steps.sharding import obtained_by_shards
 from rubricate.store import reliance
 from rubricate.store.journal import HEAD_BYTES, Reader
 
@@ -19,14 +20,15 @@ FIRST_PAUSE = 0.5
 
 def run(job: Job) -> None:
     askers = [Asker(job.study, run, job.plan(run), job.offline) for run in job.runs]
-    _ask_all(askers, job.wait and not job.offline)
+    ask_all(askers, job.wait and not job.offline)
     for asker in askers:
+        asker.obtained += obtained_by_shards(job.study, asker.run)
         _copy_out(asker)
         if damage := asker.tally.reader.damage:
             job.closing_lines.append(f"Damaged lines of the store were skipped: {listed(damage)}.")
 
 
-def _ask_all(askers: list[Asker], wait: bool) -> None:
+def ask_all(askers: list[Asker], wait: bool) -> None:
     """Every run submits before any is waited for."""
     stops: list[str] = []
     pause, announced = FIRST_PAUSE, set()
@@ -40,7 +42,7 @@ def _ask_all(askers: list[Asker], wait: bool) -> None:
                     raise Stopped(_open_batches(asker) + " Run snakemake later to collect.")
                 waiting.append(asker)
             except Interrupted as stop:
-                raise Unfinished(_unfinished(asker, stop)) from None
+                raise CutShort(_unfinished(asker, stop)) from None
             except Stopped as stop:
                 stops.append(_unfinished(asker, stop))
             except StudyError as error:
@@ -68,7 +70,7 @@ def _open_batches(asker: Asker) -> str:
 def _unfinished(asker: Asker, stop: Stopped) -> str:
     pending = int(asker.tally.pending().sum())
     return (
-        f"{asker.run.name}: {pending:,} of {asker.plan.outline.keys:,} answers are pending: {stop}"
+        f"{asker.plan.title}: {pending:,} of {asker.plan.share_keys:,} answers are pending: {stop}"
     )
 
 

@@ -6,9 +6,11 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
-from rubricate.errors import StudyError, disk_problem
+from rubricate.errors import StudyError, Unfinished, disk_problem
 from rubricate.steps import messages
+from rubricate.steps.cluster import Cluster
 from rubricate.steps.freshness import answers_are_fresh
+from rubricate.steps.messages import say
 from rubricate.store.store import Store
 from rubricate.study.model import Study
 
@@ -24,19 +26,17 @@ CHATTER = (
 ROUTINE_EVENTS = ("workflow_started", "run_info", "resources_info")
 
 
-def say(*lines: str) -> None:
-    print(*lines, sep="\n", file=sys.stderr, flush=True)
-
-
 def refuse(*problems: str) -> NoReturn:
     say(*problems, "No requests were sent.")
     sys.exit(1)
 
 
 class Command:
-    def __init__(self, study: Study, workflow: Any) -> None:
+    def __init__(self, study: Study, workflow: Any, wait: bool) -> None:
         self.study = study
         self.workflow = workflow
+        self._wait = wait
+        self._cluster = Cluster(study, workflow)
         self._started = False
         self._held = ExitStack()
         settings = workflow.output_settings
@@ -47,6 +47,8 @@ class Command:
 
     def _worth_showing(self, record: logging.LogRecord) -> bool:
         """Snakemake's own log file, and `--verbose`, still have everything."""
+        if getattr(record, "explained", False):
+            return False
         if not self._started:
             routine = str(getattr(record, "event", "")) in ROUTINE_EVENTS
             return not routine and not str(record.msg).startswith(CHATTER)
@@ -62,6 +64,10 @@ class Command:
 
         try:
             self._held.enter_context(Store(self.study.root).lock("study", when_taken))
+            self._cluster.take_over(self._wait)
+        except Unfinished as error:
+            say(*error.problems)
+            sys.exit(messages.EXIT_STATUS["unfinished"])
         except StudyError as error:
             refuse(*error.problems)
         except OSError as error:

@@ -2,6 +2,8 @@
 
 import secrets
 import shutil
+import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
@@ -19,6 +21,16 @@ class Message(msgspec.Struct):
     kind: Kind
     job: str
     lines: list[str]
+    cut_short: bool = False
+
+
+def say(*lines: str) -> None:
+    print(*lines, sep="\n", file=sys.stderr, flush=True)
+
+
+def job_name(rule: str, wildcards: Iterable[str]) -> str:
+    step, _, group = rule.partition("_")
+    return " ".join([step, *wildcards, group]).strip()
 
 
 def leave(message: Message) -> None:
@@ -28,6 +40,12 @@ def leave(message: Message) -> None:
 def left() -> list[Message]:
     found = [msgspec.convert(read_json(path), Message) for path in FOLDER.glob("[!.]*.json")]
     return sorted(found, key=lambda message: message.job)
+
+
+def withdraw(job: str) -> None:
+    for path in FOLDER.glob("[!.]*.json"):
+        if read_json(path)["job"] == job:
+            path.unlink()
 
 
 def clear() -> None:

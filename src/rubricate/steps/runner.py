@@ -9,7 +9,7 @@ from importlib.abc import MetaPathFinder
 from pathlib import Path
 from typing import Any
 
-from rubricate.errors import StudyError, Unfinished, disk_problem
+from rubricate.errors import CutShort, StudyError, Unfinished, disk_problem
 from rubricate.files import write_text
 from rubricate.steps import messages
 from rubricate.steps.job import Job
@@ -19,7 +19,7 @@ from rubricate.study.load import load_study
 
 def run_step(snakemake: Any) -> None:
     step, _, group = snakemake.rule.partition("_")
-    name = " ".join([step, *snakemake.wildcards, group]).strip()
+    name = messages.job_name(snakemake.rule, snakemake.wildcards)
     # Steps make millions of objects and hardly a cycle.
     gc.set_threshold(200_000, 20, 100)
     log = Path(snakemake.log[0])
@@ -41,8 +41,11 @@ def run_step(snakemake: Any) -> None:
     except StudyError as error:
         unfinished = isinstance(error, Unfinished)
         message = Message("unfinished" if unfinished else "problem", name, list(error.problems))
+        message.cut_short = isinstance(error, CutShort)
     except KeyboardInterrupt:
-        message = Message("unfinished", name, ["Interrupted. Run snakemake again to go on."])
+        message = Message("unfinished", name, ["Interrupted. Run snakemake again to go on."], True)
+    except MemoryError:
+        message = Message("problem", name, [f"{name} ran out of memory. Give it more."], True)
     except OSError as error:
         message = Message("problem", name, [disk_problem(error)])
     except Exception as error:

@@ -10,8 +10,10 @@ from typing import Any
 from rubricate.errors import Problems, StudyError, disk_problem, suggest
 from rubricate.files import write_text
 from rubricate.protocol.definition import digest
+from rubricate.steps import sharding
 from rubricate.steps.command import Command, refuse
 from rubricate.steps.freshness import answers_are_fresh, plan_is_fresh
+from rubricate.steps.placement import Placement
 from rubricate.study.load import DEFAULT_CONFIG, load_leniently
 from rubricate.study.model import Run, Study
 
@@ -33,7 +35,8 @@ class Wiring:
         # Snakemake's reading of the file takes `no` for False, and would be copied into reports.
         config.clear()
         config.update(switches, configfile=str(path))
-        self.command = Command(self.study, workflow)
+        self.command = Command(self.study, workflow, switches["wait"])
+        self.placement = Placement(self.study, workflow)
 
     @property
     def run_names(self) -> list[str]:
@@ -58,6 +61,13 @@ class Wiring:
         files = [str(path) for path in self.study.data_files(runs) if path.is_file()]
         stale = lambda: not all(plan_is_fresh(self.study, run) for run in runs)  # noqa: E731
         return [*files, self.stamp(f"settings of {subject}", stale)]
+
+    def shards(self, subject: str) -> list[str]:
+        runs = self.runs(subject)
+        return [path.as_posix() for run in runs for path in sharding.receipts(self.study, run)]
+
+    def pilots(self, name: str) -> list[str]:
+        return sharding.pilots(self.study, self.study.runs[name])
 
     def store_stamp(self, subject: str) -> str:
         stale = lambda: not all(answers_are_fresh(self.study, r) for r in self.runs(subject))  # noqa: E731
