@@ -16,17 +16,27 @@ SCRIPT = Path(__file__).parents[2] / "scripts" / "make_test_model.py"
 CONTEXT = 2048
 
 
-@pytest.fixture(scope="module")
-def llama_url(tmp_path_factory):
-    """The base URL of a server with two slots of `CONTEXT` tokens."""
-    program = shutil.which("llama-server")
-    if program is None:
-        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        stop("llama-server is not on PATH. It is in conda-forge's llama.cpp.")
+def require(found, remedy):
+    """Skip a test whose programs are missing, but not in CI."""
+    if not found:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(remedy)
+    return found
+
+
+def llama_files():
+    """The server's program and a small model."""
+    program = require(shutil.which("llama-server"), "Put conda-forge's llama.cpp on PATH.")
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     model = cache / "rubricate-tests" / "smollm2-135m.gguf"
     if not model.exists():
         subprocess.run([sys.executable, SCRIPT, model], check=True)
+    return program, model
+
+
+@pytest.fixture(scope="module")
+def llama_url(tmp_path_factory):
+    """The base URL of a server with two slots of `CONTEXT` tokens."""
+    program, model = llama_files()
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     options = f"--host 127.0.0.1 --port {port} -c {2 * CONTEXT} -np 2 -t 1".split()
