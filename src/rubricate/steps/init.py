@@ -22,10 +22,14 @@ IGNORED = "/results/\n/logs/\n.snakemake/\n.rubricate/\n__pycache__/\n"
 FILES = ("Snakefile", "config", "profiles")
 
 
-def scaffold(folder: Path) -> None:
-    """All of a study but its `config/`."""
+def refuse_taken(folder: Path) -> None:
     if taken := [name for name in FILES if (folder / name).exists()]:
         raise StudyError(f"{folder / taken[0]} exists already. Choose a new folder for the study.")
+
+
+def scaffold(folder: Path) -> None:
+    """All of a study but its `config/`."""
+    refuse_taken(folder)
     shutil.copytree(
         BUNDLE / "workflow" / "profiles", folder / "profiles", copy_function=shutil.copyfile
     )

@@ -4,6 +4,7 @@ import codecs
 import io
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import chain
 from pathlib import Path
 
@@ -11,9 +12,23 @@ import webencodings
 
 from rubricate.errors import StudyError
 
+_unsaved: ContextVar[dict[Path, str] | None] = ContextVar("unsaved", default=None)
+
+
+@contextmanager
+def as_if_saved(texts: dict[Path, str]) -> Iterator[None]:
+    """Let `read_text` find these texts in these files, so that an edit can be checked first."""
+    before = _unsaved.set(texts)
+    try:
+        yield
+    finally:
+        _unsaved.reset(before)
+
 
 def read_text(path: Path, encoding: str | None = None) -> str:
     """The text of a prompt, YAML or context file, with LF line ends."""
+    if path in (unsaved := _unsaved.get() or {}):
+        return unsaved[path]
     with reading(path):
         return "".join(decode([path.read_bytes()], path, encoding))
 
