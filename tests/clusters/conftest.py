@@ -1,5 +1,4 @@
 import pytest
-
 from standin import StandIn
 from standin.relay import Relays
 

@@ -4,7 +4,6 @@ import os
 import signal
 
 import pytest
-
 from studies import Study, finish, kill, texts, wait_until
 
 ROWS = 40

@@ -6,9 +6,9 @@ from collections import Counter
 from types import SimpleNamespace
 
 import pytest
+from studies import Study, finish, kill, provider, texts, wait_until
 
 from rubricate.dispatch.shards import share
-from studies import Study, finish, kill, provider, texts, wait_until
 
 
 def asked(server):

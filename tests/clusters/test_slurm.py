@@ -2,12 +2,12 @@
 
 import csv
 import re
+import shlex
 import subprocess
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-
 from standin.llama import llama_files, require
 from studies import Study, finish, kill, provider, texts, wait_until
 
@@ -15,10 +15,10 @@ pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[2]
 # That SLURM has no accounting database, and its jobs take seconds.
-SLURM = (
+SLURM = shlex.split(
     "--profile profiles/slurm --slurm-no-account --slurm-status-command squeue "
     "--slurm-init-seconds-before-status-checks 1 --seconds-between-status-checks 1"
-).split()
+)
 
 
 @pytest.fixture(autouse=True)
