@@ -24,8 +24,23 @@ rule check:
     input:
         plans=wiring.in_runs("plan.json"),
         measures=measures.checks,
+        estimates=estimates.checks,
     output:
         touch("results/.checked"),
+    localrule: True
+
+
+# Runs with nothing to ask must not hang on the check at all: behind an `ancient` input that is
+# being remade, Snakemake overlooks every other reason to run a job.
+rule admit:
+    """Let a run that may have to ask go ahead, once the study has been checked."""
+    input:
+        rules.check.output,
+        lambda wildcards: wiring.stamp(f"store for {wildcards.subject}", lambda: True),
+    output:
+        touch(wiring.admission("{subject}")),
+    wildcard_constraints:
+        subject=wiring.pattern(wiring.may_ask),
     localrule: True
 
 
@@ -33,8 +48,7 @@ rule answer:
     """Ask for what the store lacks. The store is no output, since Snakemake deletes those."""
     input:
         plan=rules.prepare.output.plan,
-        store=lambda wildcards: wiring.store_stamp(wildcards.run),
-        checked=ancient(rules.check.output),
+        admitted=wiring.admission("{run}"),
         shards=lambda wildcards: wiring.shards(wildcards.run),
     output:
         responses="results/runs/{run}/raw_responses/responses.jsonl",

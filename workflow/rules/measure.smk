@@ -54,7 +54,6 @@ if wiring.study.tuned:
         input:
             measures.tuning_inputs,
             gold=rules.gold.output.gold,
-            checked=ancient("results/.checked"),
         output:
             measures.tuning_tables,
         log:
@@ -71,7 +70,6 @@ if measures.holdout_tables:
         """Score the locked protocols on the holdout, and list every look that was ever taken."""
         input:
             measures.holdout_inputs,
-            checked=ancient("results/.checked"),
         output:
             measures.holdout_tables,
         log:

@@ -13,9 +13,8 @@ if "tuning" in measures.groups:
     use rule answer as answer_tuning with:
         input:
             wiring.in_runs("plan.json", "tuning"),
-            wiring.store_stamp("tuning"),
+            wiring.admission("tuning"),
             wiring.shards("tuning"),
-            ancient("results/.checked"),
         output:
             measures.for_group(rules.answer.output, "tuning"),
         log:
@@ -52,9 +51,8 @@ if "validation" in measures.groups:
     use rule answer as answer_validation with:
         input:
             wiring.in_runs("plan.json", "validation"),
-            wiring.store_stamp("validation"),
+            wiring.admission("validation"),
             wiring.shards("validation"),
-            ancient("results/.checked"),
         output:
             measures.for_group(rules.answer.output, "validation"),
         log:

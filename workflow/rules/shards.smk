@@ -2,8 +2,7 @@ rule shard:
     """Ask for a part of a run on a compute node, with the model's server if it has one."""
     input:
         plan="results/runs/{run}/plan.json",
-        store=lambda wildcards: wiring.store_stamp(wildcards.run.partition("/")[0]),
-        checked=ancient(rules.check.output),
+        admitted=lambda wildcards: wiring.admission(wildcards.run.partition("/")[0]),
         pilots=lambda wildcards: ancient(wiring.pilots(wildcards.run)),
     output:
         receipt=temp("results/runs/{run}/run_reports/.shard-{part}.json"),

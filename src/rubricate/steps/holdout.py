@@ -6,6 +6,7 @@ from rubricate.results.coded import read_coded
 from rubricate.steps.freshness import remember_store
 from rubricate.steps.guard import refuse_if_edited, seal
 from rubricate.steps.job import Job
+from rubricate.store.looks import lock
 from rubricate.store.store import Store
 from rubricate.study.gold import Gold
 
@@ -15,6 +16,7 @@ def run(job: Job) -> None:
     for run in study.validated:
         assert study.config.gold
         refuse_if_edited(study, run)
+        lock(store, run.source_name, seal(study, run))
         folder = study.results / "validation" / run.source_name
         table = write_validation(
             folder,

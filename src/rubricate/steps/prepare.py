@@ -11,6 +11,7 @@ from rubricate.errors import Problems
 from rubricate.files import write_json
 from rubricate.protocol.define import define
 from rubricate.reports.review import write_review
+from rubricate.steps.freshness import ANSWERED
 from rubricate.steps.job import Job
 from rubricate.steps.signature import config_slice, signature
 from rubricate.store.splits import Selector
@@ -58,5 +59,6 @@ def make_plans(
 def remove_results(run: Run) -> None:
     """They would otherwise outlive a run that is left unfinished."""
     shutil.rmtree(run.folder / "outputs", ignore_errors=True)
-    for name in ("provisional.csv", "run_reports/run_summary.json", "run_reports/audit.json"):
+    reports = ("run_reports/run_summary.json", "run_reports/audit.json", ANSWERED)
+    for name in ("provisional.csv", "raw_responses/responses.jsonl", *reports):
         (run.folder / name).unlink(missing_ok=True)

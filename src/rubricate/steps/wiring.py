@@ -4,6 +4,7 @@ import os
 import re
 import secrets
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from rubricate.files import write_text
 from rubricate.protocol.definition import digest
 from rubricate.steps import sharding
 from rubricate.steps.command import Command, refuse
-from rubricate.steps.freshness import answers_are_fresh, plan_is_fresh
+from rubricate.steps.freshness import answers_are_fresh, has_seen_store, plan_is_fresh
 from rubricate.steps.placement import Placement
 from rubricate.study.load import DEFAULT_CONFIG, load_leniently
 from rubricate.study.model import Run, Study
@@ -69,9 +70,26 @@ class Wiring:
     def pilots(self, name: str) -> list[str]:
         return sharding.pilots(self.study, self.study.runs[name])
 
-    def store_stamp(self, subject: str) -> str:
-        stale = lambda: not all(answers_are_fresh(self.study, r) for r in self.runs(subject))  # noqa: E731
-        return self.stamp(f"store for {subject}", stale)
+    def admission(self, subject: str) -> str:
+        """What a job that may send requests waits for."""
+        return (STAMPS / "admitted" / subject).as_posix()
+
+    @cached_property
+    def may_ask(self) -> list[str]:
+        """The runs and groups whose answers are not known to be complete and current."""
+        if not self._is_main:
+            return []
+        subjects = dict.fromkeys(name.partition("/")[0] for name in self.study.runs)
+        return [
+            subject
+            for subject in subjects
+            if not Path(self.admission(subject)).exists()
+            or not all(map(self._is_answered, self.runs(subject)))
+        ]
+
+    def _is_answered(self, run: Run) -> bool:
+        same_rows = not run.split or has_seen_store(self.study, "gold", "splits")
+        return same_rows and plan_is_fresh(self.study, run) and answers_are_fresh(self.study, run)
 
     def stamp_of(self, name: str, settings: str) -> str:
         """An input file that is renewed when these settings change."""
