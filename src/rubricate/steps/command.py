@@ -39,6 +39,10 @@ class Command:
         self._cluster = Cluster(study, workflow)
         self._started = False
         self._held = ExitStack()
+        if not workflow.modifier.is_main_snakefile():
+            # Snakemake drops the hooks of a module, which is how the catalog deploys a workflow.
+            workflow._onstart = lambda log: self.start()
+            workflow._onsuccess = workflow._onerror = lambda log: self.end()
         settings = workflow.output_settings
         if workflow.is_main_process and not (settings.verbose or settings.dryrun):
             for handler in logging.getLogger("snakemake.logging").handlers:
