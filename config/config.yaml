@@ -44,3 +44,8 @@ runs:
 
 comparisons:
   definitions: [tuning/labels_only, tuning/baseline]
+
+# Naive estimates take the model's labels as true. Corrected ones subtract the holdout's errors.
+estimates:
+  topics: {run: full, share: topic, by: party}
+  education: {run: full, formula: "I(topic == 'education') ~ party", family: logit, cluster: sponsor_id}

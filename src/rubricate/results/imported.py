@@ -14,7 +14,7 @@ from rubricate.results.summary import evaluation_metrics, statuses
 from rubricate.study.gold_tables import answer_fields_named
 from rubricate.study.labels import BLANK, UNKNOWN, Vocabulary
 from rubricate.study.linking import Linked, link, rows_at
-from rubricate.study.model import ImportedRun, Study
+from rubricate.study.model import ImportedRun, Run, Study
 from rubricate.study.rows import ID, Rows, source_of
 from rubricate.study.sections import TableFile
 from rubricate.study.tables import LINE
@@ -32,11 +32,22 @@ def fingerprint(run: ImportedRun) -> str:
     return digest(msgspec.json.encode([run.path, run.columns], order="sorted"))
 
 
+def _link(study: Study, rows: Rows, run: ImportedRun) -> Linked:
+    source = source_of(study, run.path, TableFile()) if run.path else None
+    return link(rows, source, run.id_column, list(run.columns.values()))
+
+
+def positions_of(study: Study, rows: Rows, run: Run | ImportedRun) -> np.ndarray:
+    """Where the rows of any run are in the input, before it has been run."""
+    if isinstance(run, Run):
+        return np.flatnonzero(rows.select(study, run))
+    return np.unique(_link(study, rows, run).positions) if run.path else np.arange(len(rows.ids))
+
+
 def read_imported(study: Study, rows: Rows, run: ImportedRun) -> Imported:
     """A blank cell is `missing`, and one that is no label `invalid`, as a model's reply is."""
     fields = answer_fields_named(study, ("runs", run.name, "columns"), list(run.columns))
-    source = source_of(study, run.path, TableFile()) if run.path else None
-    linked = link(rows, source, run.id_column, list(run.columns.values()))
+    linked = _link(study, rows, run)
     linked.report_repeats()
     linked.bad.raise_any()
     if not len(linked.table):

@@ -127,6 +127,13 @@ def corrected_regression(
     return Regression(naive, corrected, len(y), int(np.sum(~labelled)), len(gold.y))
 
 
+def naive_coefficients(y: np.ndarray, x: np.ndarray, family: Family) -> np.ndarray:
+    """Return the plain fit on the complete rows, NaN if there is none."""
+    rows = _complete(y, x)
+    fit = _solve(_Rows(y[rows], x[rows], np.ones(rows.sum()), family))
+    return np.full(x.shape[1], np.nan) if fit is None else fit[0]
+
+
 def _naive(rows: _Rows, cluster: np.ndarray | None, level: float) -> list[Estimate]:
     fit = _solve(rows)
     if fit is None:

@@ -107,6 +107,11 @@ def permutation_placebo(
     rng = np.random.default_rng(seed)
     value = float(estimator(labels))
     null = np.array([estimator(rng.permutation(labels)) for _ in range(draws)])
+    return against_shuffles(value, null, level=level)
+
+
+def against_shuffles(value: float, null: np.ndarray, *, level: float = 0.95) -> Placebo:
+    """The test of `permutation_placebo`, for estimates that have been made already."""
     null = null[np.isfinite(null)]
     if isnan(value) or not len(null):
         return Placebo(value)

@@ -31,7 +31,7 @@ def check_measures(study: Study, problems: Problems) -> None:
         if all(run in study.runs or run in study.imported for run in comparison.runs):
             with problems.gather():
                 compared_fields(study, name)
-    if not (study.imported or study.config.gold):
+    if not (study.imported or study.config.gold or study.estimates):
         return
     rows = read_rows(study)
     for run in study.imported.values():
@@ -40,6 +40,10 @@ def check_measures(study: Study, problems: Problems) -> None:
     if study.config.gold:
         with problems.gather():
             check_gold(study, load_gold(study, rows), problems)
+    if study.estimates:
+        from rubricate.steps.covariates import check_estimates  # It loads SciPy.
+
+        check_estimates(study, rows, problems)
 
 
 def check_gold(study: Study, gold: Gold, problems: Problems) -> None:

@@ -42,7 +42,7 @@ class Measures:
 
     @property
     def ingested(self) -> list[str]:
-        return _in_folders(self.study.imported.values(), INGESTED)
+        return in_folders(self.study.imported.values(), INGESTED)
 
     @property
     def ingest_inputs(self) -> list[str]:
@@ -50,7 +50,7 @@ class Measures:
         tables = [study.folder / run.path for run in runs if run.path]
         settings = [self.config.input, self.config.output, self.config.evaluation]
         files = [study.input_path, *tables, *study.field_files]
-        return self._depending("ingest", files, [*settings, *map(asdict, runs)])
+        return self.depending("ingest", files, [*settings, *map(asdict, runs)])
 
     @property
     def gold_inputs(self) -> list[str]:
@@ -58,7 +58,7 @@ class Measures:
         files = [study.input_path, *study.gold_files, *study.field_files]
         stale = lambda: not has_seen_store(study, "gold", "splits")  # noqa: E731
         return [
-            *self._depending("gold", files, [config.gold, config.input, config.evaluation]),
+            *self.depending("gold", files, [config.gold, config.input, config.evaluation]),
             self.wiring.stamp("stored splits", stale),
         ]
 
@@ -68,14 +68,14 @@ class Measures:
         files = [path for run in self.study.runs.values() for path in run.protocol.files]
         settings = [config.tuning, config.validation, config.runs]
         # A plan is remade whenever its protocol changes.
-        return [*self._depending("guard", files, settings), *self.wiring.in_runs("plan.json")]
+        return [*self.depending("guard", files, settings), *self.wiring.in_runs("plan.json")]
 
     @property
     def tuning_inputs(self) -> list[str]:
-        stamp = self._depending(
+        stamp = self.depending(
             "tuning", [], [[run.name for run in self.study.tuned], self.config.tuning]
         )
-        return [*_in_folders(self.study.tuned, READ), *stamp]
+        return [*in_folders(self.study.tuned, READ), *stamp]
 
     @property
     def tuning_tables(self) -> list[str]:
@@ -88,7 +88,7 @@ class Measures:
         stale = lambda: not has_seen_store(self.study, "validation", "looks")  # noqa: E731
         gold = ["results/gold/gold.parquet"] if self.study.validated else []
         looks = self.wiring.stamp("stored looks", stale)
-        return [*_in_folders(self.study.validated, READ), *gold, looks]
+        return [*in_folders(self.study.validated, READ), *gold, looks]
 
     @property
     def holdout_tables(self) -> list[str]:
@@ -102,14 +102,14 @@ class Measures:
     def comparison_inputs(self, name: str) -> list[str]:
         comparison = self.config.comparisons[name]
         runs = map(self.study.any_run, comparison.runs)
-        return [*_in_folders(runs, READ), *self._depending(f"comparison {name}", [], [comparison])]
+        return [*in_folders(runs, READ), *self.depending(f"comparison {name}", [], [comparison])]
 
-    def _depending(self, name: str, files: list[Path], settings: object) -> list[str]:
+    def depending(self, name: str, files: list[Path], settings: object) -> list[str]:
         """The files, and a stamp that is renewed when they or the settings change."""
         files = list(dict.fromkeys(files))
         stamp = self.wiring.stamp_of(name, repr([settings, file_states(self.study, files)]))
         return [*(str(path) for path in files if path.is_file()), stamp]
 
 
-def _in_folders(runs: Iterable[Run | ImportedRun], names: Iterable[str]) -> list[str]:
+def in_folders(runs: Iterable[Run | ImportedRun], names: Iterable[str]) -> list[str]:
     return list(dict.fromkeys((run.folder / name).as_posix() for run in runs for name in names))

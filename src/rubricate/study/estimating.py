@@ -8,6 +8,7 @@ from rubricate.study.document import Section
 from rubricate.study.sections import Names
 
 CategoryOrder = Literal["as_given", "reversed"]
+KINDS = ("share", "mean", "formula")
 
 
 class EstimateSection(Section):
@@ -40,10 +41,18 @@ class EstimateSection(Section):
     placebo: str | None = None
     """A run of the same protocol with a `texts_file` of irrelevant texts."""
 
+    @property
+    def kind(self) -> str:
+        return next(key for key in KINDS if getattr(self, key))
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that sort rows into groups or clusters."""
+        return [*self.by, *filter(None, [self.cluster])]
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        kinds = [key for key in ("share", "mean", "formula") if getattr(self, key)]
-        if len(kinds) != 1:
+        if sum(bool(getattr(self, key)) for key in KINDS) != 1:
             raise ValueError("give one of share, mean and formula.")
         if self.share and self.cluster:
             raise ValueError(
@@ -55,8 +64,8 @@ class EstimateSection(Section):
             "mean": {"family", "method"},
             "formula": {"by", "method"},
         }
-        if misplaced := sorted(foreign[kinds[0]] & self.model_fields_set):
-            raise ValueError(f"`{misplaced[0]}` does not go with `{kinds[0]}`. Remove it.")
+        if misplaced := sorted(foreign[self.kind] & self.model_fields_set):
+            raise ValueError(f"`{misplaced[0]}` does not go with `{self.kind}`. Remove it.")
         return self
 
     @field_validator("run", "by")

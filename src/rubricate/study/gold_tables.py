@@ -23,6 +23,10 @@ FINAL = ""
 """The coder under whose name final labels are gathered."""
 
 
+class NoLabels(StudyError):
+    """The tables are in order, but nobody has coded a row yet."""
+
+
 def read_gold(study: Study, rows: Rows) -> Gold:
     """The rows that have any label. `split` is empty unless `gold.split_column` gives it."""
     settings = study.config.gold
@@ -196,7 +200,7 @@ class _Reader:
     def table(self, rows: Rows) -> pa.Table:
         if not self.labelled.any():
             paths = listed(self.study.gold_files or [rows.source.path])
-            raise StudyError(f"{paths}: no row has a gold label. Fill some in, or remove `gold`.")
+            raise NoLabels(f"{paths}: no row has a gold label. Fill some in, or remove `gold`.")
         source = rows_at(rows, self.positions)
         columns = {
             ID: source[ID],

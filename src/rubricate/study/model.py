@@ -133,6 +133,10 @@ class Estimand:
     placebos: dict[str, Run | ImportedRun]
     """For each run's name, its twin on irrelevant texts."""
 
+    @property
+    def has_placebos(self) -> bool:
+        return len(self.runs) > 1 or bool(self.placebos)
+
 
 @dataclass
 class Study:
