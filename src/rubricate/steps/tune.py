@@ -27,6 +27,12 @@ def run(job: Job) -> None:
         Candidate(run.source_name, label, position, read_coded(run.folder))
         for position, (run, label) in enumerate(zip(study.tuned, labels, strict=True), 1)
     ]
+    for candidate in candidates:
+        if malformed := candidate.coded.summary.get("calls_tokens_malformed"):
+            job.closing_lines.append(
+                f"Warning: {malformed:,} calls of {candidate.name} gave token counts that are not "
+                "whole numbers from 0 up. They count as unreported."
+            )
     for name in gold.fields:
         folder = study.results / "tuning" / name
         table = write_tuning(folder, name, gold, shown, candidates, config.gold)

@@ -87,8 +87,9 @@ def _by_key(
         found = pc.coalesce(found, pc.index_in(trimmed, known), pc.index_in(unguarded, known))
 
     bad, lost = BadRows(source), found.is_null()
+    dropped = ", or was dropped from it as a duplicate" if rows.dropped else ""
     for line, key in zip(*(c.filter(lost).to_pylist() for c in (table[LINE], given)), strict=True):
-        cause = f'"{key[:80]}" is not in {rows.source.path}' if key.strip() else "is empty"
+        cause = f'"{key[:80]}" is not in {rows.source.path}{dropped}' if key.strip() else "is empty"
         bad.add(line, f"{keys[0]} {cause}. Correct the cell, or remove the row.")
     return table, found, bad
 

@@ -285,6 +285,8 @@ class Resolver:
         runs: list[Run | ImportedRun] = []
         for position, name in enumerate(names):
             self.choose((*here, position), name, [*self.protocol_sections, *study.imported])
+            if name in study.protocols and name in study.imported:
+                self.report((*here, position), f'"{name}" is a protocol and a run. Rename one.')
             if protocol := study.protocols.get(name):
                 run = Run(
                     name=f"{group}/{name}",
