@@ -12,7 +12,7 @@ from rubricate.protocol.defaults import Example
 from rubricate.protocol.definition import Definition, digest
 from rubricate.protocol.template import escape, fill_some, placeholders
 from rubricate.study.model import Protocol, Study
-from rubricate.study.text import read_text
+from rubricate.study.text import is_file, read_text
 
 
 def define(study: Study, protocol: Protocol) -> Definition:
@@ -21,7 +21,7 @@ def define(study: Study, protocol: Protocol) -> Definition:
     problems = Problems()
     system = user = identity = ""
     for path in protocol.files:
-        if not path.is_file():
+        if not is_file(path):
             problems.append(f"{path} does not exist. Correct its path in {study.document.path}.")
     problems.raise_any()
     with problems.gather():

@@ -25,6 +25,10 @@ def as_if_saved(texts: dict[Path, str]) -> Iterator[None]:
         _unsaved.reset(before)
 
 
+def is_file(path: Path) -> bool:
+    return path in (_unsaved.get() or {}) or path.is_file()
+
+
 def read_text(path: Path, encoding: str | None = None) -> str:
     """The text of a prompt, YAML or context file, with LF line ends."""
     if path in (unsaved := _unsaved.get() or {}):
