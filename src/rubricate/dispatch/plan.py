@@ -7,9 +7,9 @@ the run needs, numbered `(replicate - 1) * units + unit`.
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from io import FileIO
+from io import BytesIO, FileIO
 from pathlib import Path
-from typing import Self
+from typing import BinaryIO, Self
 
 import msgspec
 import numpy as np
@@ -35,6 +35,7 @@ TRUNCATED = "__truncated__"
 INDEX_COLUMNS = [("offset", "i8"), ("length", "i8"), ("expected", "f8"), ("most", "f8")]
 # What a provider may add to a request: roles, and its own words about the schema.
 HIDDEN_TOKENS = 500
+IN_MEMORY_BYTES = 50_000_000
 
 _decode_unit = msgspec.json.Decoder(Unit).decode
 
@@ -115,9 +116,11 @@ class Plan:
         return np.load(self.folder / INDEX)
 
     @cached_property
-    def _units(self) -> tuple[FileIO, memoryview, memoryview]:
+    def _units(self) -> tuple[BinaryIO, memoryview, memoryview]:
         offsets, lengths = (self.index[name].copy().data for name in ("offset", "length"))
-        return FileIO(self.folder / UNITS), offsets, lengths
+        path = self.folder / UNITS
+        small = path.stat().st_size < IN_MEMORY_BYTES
+        return BytesIO(path.read_bytes()) if small else FileIO(path), offsets, lengths
 
     def unit(self, key: int) -> Unit:
         file, offsets, lengths = self._units

@@ -81,7 +81,9 @@ class Variable(Section):
     optional: bool = False
     """The model may answer null."""
 
-    @field_validator("categories", mode="before")
+    @field_validator(
+        "categories", mode="before", json_schema_input_type=list[Category | str] | dict[str, str]
+    )
     @classmethod
     def _expand_bare_labels(cls, value: Any) -> Any:
         if isinstance(value, dict):

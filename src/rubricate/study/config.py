@@ -69,7 +69,7 @@ class Input(TableFile):
     attachment: AttachmentColumn | None = None
     """A file sent with each row. It may stand in for `fields_sent`."""
 
-    @field_validator("fields_sent", mode="before")
+    @field_validator("fields_sent", mode="before", json_schema_input_type=dict[str, str] | Names)
     @classmethod
     def _name_after_columns(cls, value: Any) -> Any:
         value = as_list(value)

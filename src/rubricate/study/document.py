@@ -51,11 +51,12 @@ def _is_null(value: Any) -> bool:
 
 
 class Section(BaseModel):
-    """A mapping with a fixed set of keys. A key left empty takes its default."""
+    """A mapping with a fixed set of keys. A key left empty takes its default.
 
-    model_config = ConfigDict(
-        extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False, defer_build=True
-    )
+    The docstring under each key goes into the reference page and the schema for editors.
+    """
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod
