@@ -106,8 +106,10 @@ def schema(model: type[Section]) -> str:
         part = whole if section is model else whole["$defs"][section.__name__]
         for name, text in descriptions(section).items():
             part["properties"].get(name, {})["description"] = text
-    # A provider's kind defaults to its name.
-    whole["$defs"].get("Provider", {}).pop("required", None)
+    if model is Config:
+        # A provider's kind defaults to its name, and a comparison may be just its runs.
+        del whole["$defs"]["Provider"]["required"]
+        whole["$defs"]["Comparison"]["type"] = ["object", "array"]
     return json.dumps(whole, indent=1) + "\n"
 
 
