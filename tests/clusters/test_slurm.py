@@ -149,9 +149,12 @@ def test_what_another_try_cannot_cure_is_not_queued_again(server, relays, tmp_pa
 def test_only_the_steps_of_a_large_table_queue(server, tmp_path):
     rows = [row | {"unused": "x" * 60_000} for row in texts(100)]
     study = Study(tmp_path, rows, providers={"node": provider(server)})
+    study.configure(runs={"pilot": {"sample_size": 10}, "full": {}})
     output = study.snakemake(*SLURM)
-    assert "node: 100 rows: 100 ok." in output
-    queued = {job["Comment"].split("_")[1]: job for job in jobs(study)}
-    assert {"prepare", "validate", "merge"} <= queued.keys() and "answer" not in queued
-    assert queued["prepare"]["MinMemoryNode"] in ("2046M", "2047M", "2048M")
+    assert "full: 100 rows: 100 ok." in output and "pilot: 10 rows: 10 ok." in output
+    queued = dict(re.findall(r"(?m)^(.*): SLURM job (\d+)", output))
+    assert {"prepare full", "validate full", "merge full"} <= queued.keys()
+    assert not [name for name in queued if re.match("answer|(validate|merge) pilot", name)]
+    memory = {job["JobId"]: job["MinMemoryNode"] for job in jobs(study)}
+    assert memory[queued["prepare full"]] == "2046M"  # 8 more for each of the table's 5.7 MiB.
     assert "Nothing to be done" in study.snakemake(*SLURM)

@@ -37,6 +37,7 @@ rule admit:
     input:
         rules.check.output,
         lambda wildcards: wiring.stamp(f"store for {wildcards.subject}", lambda: True),
+        lambda wildcards: wiring.pilots(wildcards.subject),
     output:
         touch(wiring.admission("{subject}")),
     wildcard_constraints:

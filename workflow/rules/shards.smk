@@ -3,7 +3,6 @@ rule shard:
     input:
         plan="results/runs/{run}/plan.json",
         admitted=lambda wildcards: wiring.admission(wildcards.run.partition("/")[0]),
-        pilots=lambda wildcards: ancient(wiring.pilots(wildcards.run)),
     output:
         receipt=temp("results/runs/{run}/run_reports/.shard-{part}.json"),
     log:
@@ -19,3 +18,18 @@ rule shard:
         cpus_per_task=wiring.placement.cpus,
     script:
         "../scripts/step.py"
+
+
+# A rule queues or does not as a whole, so the samples of a large table have rules of their own.
+if wiring.placement.samples:
+
+    use rule validate as validate_sample with:
+        wildcard_constraints:
+            run=wiring.pattern(wiring.placement.samples),
+
+    use rule merge as merge_sample with:
+        wildcard_constraints:
+            run=wiring.pattern(wiring.placement.samples),
+
+    ruleorder: validate_sample > validate
+    ruleorder: merge_sample > merge

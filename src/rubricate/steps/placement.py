@@ -13,7 +13,8 @@ from rubricate.study.resources import Resources
 SMALL_TABLE_BYTES = 5_000_000
 # They need the internet and may wait for a day, or they read the gold rows alone.
 LOCAL_STEPS = ("answer", "guard", "tune", "holdout")
-SCORED_GROUPS = ("tuning", "validation")
+SMALL_GROUPS = ("tuning", "validation", "sample")
+SMALL_SAMPLE_ROWS = 10_000
 
 ANSWERS_A_MINUTE = 120
 MINUTES_TO_START = 30
@@ -36,8 +37,14 @@ class Placement:
                 for name in Resources.model_fields:
                     if any(name in _asked(run) for run in self.study.runs.values()):
                         rule.resources[name] = self._configured(name, rule.resources.get(name))
-            elif small or step in LOCAL_STEPS or (group in SCORED_GROUPS and step != "prepare"):
+            elif small or step in LOCAL_STEPS or (group in SMALL_GROUPS and step != "prepare"):
                 self.workflow.localrules(rule.name)
+
+    @property
+    def samples(self) -> list[str]:
+        """The small runs of a large table."""
+        runs = () if self._is_small() else self.study.runs.values()
+        return [run.name for run in runs if 0 < (run.sample_size or 0) <= SMALL_SAMPLE_ROWS]
 
     def _is_small(self) -> bool:
         table = self.study.input_path

@@ -36,10 +36,11 @@ def obtained_by_shards(study: Study, run: Run) -> int:
 
 def pilots(study: Study, run: Run) -> list[str]:
     """The samples that go first, since shards would hold their rows for hours."""
+    if not (_is_whole(run) and shard_count(study, run)):
+        return []
     return [
         (other.folder / ANSWERED).as_posix()
         for other in study.runs.values()
         if (other.protocol.name, other.draw) == (run.protocol.name, run.draw)
-        and _is_whole(run)
         and (other.sample_size or other.ids_file)
     ]

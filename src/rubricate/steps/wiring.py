@@ -67,8 +67,8 @@ class Wiring:
         runs = self.runs(subject)
         return [path.as_posix() for run in runs for path in sharding.receipts(self.study, run)]
 
-    def pilots(self, name: str) -> list[str]:
-        return sharding.pilots(self.study, self.study.runs[name])
+    def pilots(self, subject: str) -> list[str]:
+        return [path for run in self.runs(subject) for path in sharding.pilots(self.study, run)]
 
     def admission(self, subject: str) -> str:
         """What a job that may send requests waits for."""
