@@ -126,16 +126,21 @@ def _prompts(study: Study, protocol: Protocol, examples: list[Example]) -> tuple
         user = read_text(protocol.folder / prompt.user_file)
         _check_template(study, protocol, protocol.folder / prompt.user_file, user, list(values))
     else:
-        user = defaults.user_prompt(
-            codebook=bool(protocol.codebook),
-            sent=table.fields_sent,
-            keys=escape(", ".join(f'"{field.name}"' for field in protocol.fields)),
-            packed=protocol.task.rows_per_request > 1,
-            label=protocol.task.reply == "label",
-            attached=bool(table.attachment),
-            examples=bool(examples),
-        )
+        user = default_user_prompt(study, protocol)
     return defaults.SYSTEM if system is None else system, fill_some(user, values)
+
+
+def default_user_prompt(study: Study, protocol: Protocol) -> str:
+    table = study.config.input
+    return defaults.user_prompt(
+        codebook=bool(protocol.codebook),
+        sent=table.fields_sent,
+        keys=escape(", ".join(f'"{field.name}"' for field in protocol.fields)),
+        packed=protocol.task.rows_per_request > 1,
+        label=protocol.task.reply == "label",
+        attached=bool(table.attachment),
+        examples=bool(protocol.examples),
+    )
 
 
 def _check_template(
