@@ -123,27 +123,25 @@ def test_a_job_resumes_after_its_time_limit_and_after_the_command_is_killed(
 
 
 def test_what_another_try_cannot_cure_is_not_queued_again(server, relays, tmp_path):
-    names = ("login", "unapproved", "nowhere", "offline")
+    on_a_node = provider(server, "openai", resources={"runtime": 5})
     study = Study(
         tmp_path / "study",
         texts(5),
         providers={
             "login": provider(server, "anthropic"),
-            "unapproved": provider(server, "openai", resources={"runtime": 5}),
+            "unapproved": on_a_node | {"options": {"seed": 1}},
+            "batch": on_a_node,
             "nowhere": relays.provider | {"resources": {"slurm_partition": "typo"}},
-            "offline": relays.provider | {"model": "other"},
         },
-        runs={name: {"protocol": name, "sample_size": 5} for name in names},
     )
-    output = study.snakemake(*SLURM, "--config", "offline=true", status=1)
+    server.hold = True
+    study.rubricate("approve", "batch", "--yes")
+    output = study.snakemake(*SLURM, "--config", "wait=false", status=1)
     assert output.count("SLURM refused the job: invalid partition") == 1
-    assert output.count("without offline=true") == 3
+    assert "rubricate approve login" in output and "rubricate approve unapproved" in output
+    assert "1 batch is open" in output
     assert "Resuming" not in output and "Error in rule" not in output
-    assert len(jobs(study)) == 2
-
-    study.configure(runs={"unapproved": study.config["runs"]["unapproved"]})
-    assert "rubricate approve unapproved" in study.snakemake(*SLURM, status=3)
-    assert len(jobs(study)) == 3 and not server.calls and not relays.started
+    assert len(jobs(study)) == 2 and not relays.started
 
 
 def test_only_the_steps_of_a_large_table_queue(server, tmp_path):

@@ -43,9 +43,10 @@ def left() -> list[Message]:
 
 
 def withdraw(job: str) -> None:
+    """The files are emptied, since another thread may be about to read them."""
     for path in FOLDER.glob("[!.]*.json"):
         if read_json(path)["job"] == job:
-            path.unlink()
+            write_json(path, msgspec.to_builtins(Message("closing", job, [])))
 
 
 def clear() -> None:
