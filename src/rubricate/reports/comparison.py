@@ -106,10 +106,24 @@ def write_comparison(
             SHARED_NOTE.format(*pair, rows.sum()) for pair, rows in shared.items() if rows.any()
         ],
     }
+    summary |= _drift(runs, summary["notes"])
     write_json(folder / "comparison.json", _without_nan(summary))
     write_rows(pairs, folder / "pairs.csv", columns_of(pairs, ["field", "run_a", "run_b"]))
     write_csv(_disagreements(joined, fields, sent).filter(differs), folder / "disagreements.csv")
     return summary
+
+
+def _drift(runs: dict[str, Coded], notes: list[str]) -> Row:
+    """Whether another version answered. Null unless the runs are draws of one protocol."""
+    served = {name: run.summary.get("models_returned", []) for name, run in runs.items()}
+    protocols, draws = ({r.summary.get(k) for r in runs.values()} for k in ("fingerprint", "draw"))
+    changed = None
+    if len(protocols) == 1 and len(draws) > 1 and all(served.values()):
+        changed = len({*map(frozenset, served.values())}) > 1
+    if changed:
+        versions = "; ".join(f'{", ".join(models)} in "{name}"' for name, models in served.items())
+        notes = [*notes, f"The served model version has changed: {versions}."]
+    return {"notes": notes, "models_returned": served, "served_model_changed": changed}
 
 
 def _independent(joined: Joined, sides: dict[str, Side]) -> list[Side]:

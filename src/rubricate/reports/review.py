@@ -1,8 +1,6 @@
 """A plan for people and for the record: `REVIEW.md`, `manifest.json` and the project's snapshot."""
 
-import hashlib
 import platform
-import re
 import subprocess
 from contextlib import suppress
 from dataclasses import asdict
@@ -18,8 +16,9 @@ import yaml
 from rubricate.dispatch.plan import DROPPED, Plan
 from rubricate.dispatch.quote import Quote, quote, unknown_price
 from rubricate.errors import dollars, listed
-from rubricate.files import write_json, write_text
+from rubricate.files import sha256_of, write_json, write_text
 from rubricate.providers.prices import Prices, prices_for
+from rubricate.reports.page.markup import fenced
 from rubricate.study.model import Run, Study
 
 PACKAGES = ("rubricate", "snakemake", "pyarrow", "numpy", "msgspec", "jsonschema-rs", "aiohttp")
@@ -39,16 +38,6 @@ def write_review(study: Study, run: Run, plan: Plan, settings: dict[str, Any]) -
     cost = quote(plan, np.ones(plan.outline.keys, bool), prices)
     write_json(run.folder / "manifest.json", _manifest(study, run, plan, prices, cost))
     write_text(run.folder / "REVIEW.md", _review(study, run, plan, prices, cost))
-
-
-def sha256_of(path: Path) -> str:
-    """For a folder, the hash of its files' names and hashes."""
-    if path.is_dir():
-        files = sorted(file for file in path.rglob("[!.]*") if file.is_file())
-        lines = (f"{sha256_of(file)}  {file.relative_to(path).as_posix()}\n" for file in files)
-        return hashlib.sha256("".join(lines).encode()).hexdigest()
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _git_commit(folder: Path) -> str | None:
@@ -123,9 +112,8 @@ def first_prompt(plan: Plan) -> dict[str, str]:
 
 
 def _fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
     more = "\n[...]" if len(text) > LONGEST_PROMPT_SHOWN else ""
-    return f"{fence}text\n{text[:LONGEST_PROMPT_SHOWN]}{more}\n{fence}"
+    return fenced(text[:LONGEST_PROMPT_SHOWN] + more)
 
 
 def _review(study: Study, run: Run, plan: Plan, prices: Prices | None, cost: Quote) -> str:

@@ -29,7 +29,7 @@ class Imported:
 
 def fingerprint(run: ImportedRun) -> str:
     """Runs of the same columns are the same run."""
-    return digest(msgspec.json.encode([run.path, run.columns], order="sorted"))
+    return run.identity or digest(msgspec.json.encode([run.path, run.columns], order="sorted"))
 
 
 def _link(study: Study, rows: Rows, run: ImportedRun) -> Linked:

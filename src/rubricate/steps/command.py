@@ -84,6 +84,7 @@ class Command:
         kinds = {message.kind for message in left}
         if "unfinished" in kinds:
             self._remove_outdated()
+            self._report_so_far()
         with suppress(OSError):
             # Paying for this look now lets the next command start at once.
             for run in self.study.runs.values():
@@ -95,6 +96,17 @@ class Command:
         for kind, status in messages.EXIT_STATUS.items():
             if kind in kinds:
                 sys.exit(status)
+
+    def _report_so_far(self) -> None:
+        """The report's rule waits for every run, but the report can say what is missing."""
+        if any(job.rule.name == "report" for job in self.workflow.dag.needrun_jobs()):
+            from rubricate.reports.page.build import REPORT, write_report
+            from rubricate.steps.runner import spare_pandas
+
+            spare_pandas()
+            with suppress(StudyError, OSError):  # The rule will say so, once it can run.
+                write_report(self.study)
+                say("", f"Report so far: {self.study.results / REPORT}")
 
     def _remove_outdated(self) -> None:
         """A table that could not be rebuilt would pass for the study's result."""

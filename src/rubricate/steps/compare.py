@@ -18,4 +18,6 @@ def run(job: Job) -> None:
         for field, found in summary["metrics"].items()
         if found["n_compared"]
     ]
+    if summary["served_model_changed"] is False:
+        lines.append("  The served model version is the same.")
     job.closing_lines.append("\n".join([*lines, *(f"  {note}" for note in summary["notes"])]))

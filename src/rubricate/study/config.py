@@ -17,6 +17,7 @@ from rubricate.study.estimating import CategoryOrder, EstimateSection
 from rubricate.study.measuring import Comparison, GoldSection, Tuning
 from rubricate.study.provider import Execution, Provider
 from rubricate.study.sections import Name, Names, TableFile, as_list
+from rubricate.study.sharing import Sharing
 
 
 class Project(Section):
@@ -182,6 +183,8 @@ class RunSection(Section):
     """The table that holds `columns`. By default the input."""
     id_column: str | None = None
     """That table's column of ids. By default named as in the input."""
+    identity: str | None = None
+    """The fingerprint of `columns`. A replication package sets it, since it moves their table."""
 
 
 class Budget(Section):
@@ -249,6 +252,7 @@ class Config(Section):
     """Protocols, or runs of `columns`, to score on the holdout. Naming one locks it."""
     estimates: dict[Name, EstimateSection] = {}
     """What the study estimates, by a name of your choice."""
+    sharing: Sharing = Field(default_factory=Sharing)
     budget: Budget = Field(default_factory=Budget)
     evaluation: Evaluation = Field(default_factory=Evaluation)
     output: Output = Field(default_factory=Output)

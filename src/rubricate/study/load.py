@@ -195,8 +195,8 @@ class Resolver:
         if chosen not in self.study.protocols:
             return
         protocol = self.study.protocols[chosen]
-        if section.path or section.id_column:
-            self.report(here, "path and id_column go with `columns`. Add it, or remove them.")
+        if section.path or section.id_column or section.identity:
+            self.report(here, "path, id_column and identity go with `columns`. Remove them.")
         if section.sample_size and section.ids_file:
             self.report(here, "give sample_size or ids_file, not both.")
         if section.execution == "batch" and not protocol.provider.has_batches:
@@ -228,13 +228,13 @@ class Resolver:
 
     def add_imported(self, name: str, section: RunSection) -> None:
         here = ("runs", name)
-        for key in sorted(section.model_fields_set - {"columns", "path", "id_column"}):
+        for key in sorted(section.model_fields_set - {"columns", "path", "id_column", "identity"}):
             self.report((*here, key), "a run of `columns` asks no model. Remove this key.")
         if not (self.config.codebook or self.config.task.output_schema or self.study.protocols):
             self.report(("codebook",), "give either a codebook or task.output_schema.")
         folder = self.study.results / "runs" / name
         self.study.imported[name] = ImportedRun(
-            name, folder, section.columns, section.path, section.id_column
+            name, folder, section.columns, section.path, section.id_column, section.identity
         )
 
     def check_gold(self) -> None:

@@ -114,6 +114,7 @@ class ImportedRun:
     columns: dict[str, str]
     path: str | None = None
     id_column: str | None = None
+    identity: str | None = None
 
     @property
     def source_name(self) -> str:

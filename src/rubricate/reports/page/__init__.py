@@ -1,0 +1,1 @@
+"""The study on one page, and its pieces for a paper."""
