@@ -22,6 +22,19 @@ def answer(request):
     label = "positive" if terse and "benefit" in text else "negative"
     return {"response_text": label, "sent_tokens": 10, "rec_tokens": 1} if terse else label
 """
+COUNTING_CODER = """
+COUNTS = {
+    "clear benefit 1": {"total_tokens": 100, "sent_tokens": 1, "rec_tokens": 1},
+    "clear benefit 2": {"sent_tokens": 7},
+    "clear benefit 3": {"total_tokens": -1},
+    "clear benefit 4": {"sent_tokens": 1.5, "rec_tokens": 1},
+}
+
+def answer(request):
+    text = request.records[0]["text"]
+    reply = "Positive." if text == "clear benefit 5" else "positive"
+    return {"response_text": reply, **COUNTS.get(text, {"sent_tokens": 4, "rec_tokens": 1})}
+"""
 TONES = {"positive": "Approving.", "negative": "Critical."}
 
 
@@ -240,3 +253,41 @@ def test_a_paid_tuning_is_approved_reused_and_priced(tmp_path):
         study.rubricate("approve", "--yes")
         study.snakemake()
         assert study.summary("full")["answers_from_store"] == 12
+
+
+@pytest.mark.slow
+def test_bad_gold_holds_back_every_run_and_two_edits_at_once_are_both_built(tmp_path):
+    runs = {name: {"protocol": name} for name in ("plain", "terse")}
+    study = keyword_study(
+        tmp_path,
+        tuning=None,
+        runs=runs,
+        comparisons={"prompts": ["plain", "terse"]},
+        gold={"path": "gold.csv", "columns": {"tone": "tone"}},
+    )
+    study.write("gold.csv", "id,tone\np1,postive\n")
+    assert 'gold.csv, line 2: id "p1": tone is "postive"' in study.snakemake(status=1)
+    assert not calls(study)
+    study.write("gold.csv", "id,tone\np1,positive\n")
+    study.snakemake()
+
+    study.write("gold.csv", "id,tone\np1,positive\nn1,negative\n")
+    study.configure(comparisons={"prompts": ["terse", "plain"]})
+    study.snakemake()
+    assert len(study.table("gold/splits.csv")) == 2
+    assert study.json("comparisons/prompts/comparison.json")["run_a"] == "terse"
+    assert "Nothing to be done" in study.snakemake()
+
+
+@pytest.mark.slow
+def test_tokens_follow_llmrcontent_and_include_retries(tmp_path):
+    study = keyword_study(
+        tmp_path,
+        tuning={"protocols": ["plain"]},
+        gold={"columns": {"tone": "tone"}, "split": {"dev": 1}},
+    )
+    study.write("coder.py", COUNTING_CODER)
+    assert "Warning: 2 calls of plain" in study.snakemake()
+    [usage], [row] = (study.table(f"tuning/tone/{name}.csv") for name in ("usage", "table"))
+    assert (usage["calls"], usage["retries"], usage["tokens_unknown"]) == ("42", "2", "3")
+    assert (row["tokens"], row["parse_failures"]) == (str(100 + 38 * 5), "1")
