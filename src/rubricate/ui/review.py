@@ -1,0 +1,76 @@
+"""What `status` and `approve` would say. These functions run in a process of their own."""
+
+from pathlib import Path
+from typing import Any
+
+from rubricate.dispatch import approvals
+from rubricate.errors import StudyError
+from rubricate.protocol.definition import digest
+from rubricate.reports.review import first_prompt
+from rubricate.steps.check import current_plans
+from rubricate.steps.guard import seal
+from rubricate.steps.offer import Item, Offer
+from rubricate.steps.status import study_status
+from rubricate.store.looks import is_edited
+from rubricate.store.store import Store
+from rubricate.study.load import load_study
+
+
+def status(configfile: Path | None) -> dict[str, Any]:
+    study = load_study(configfile)
+    return study_status(study, list(study.runs.values()), refresh=False)
+
+
+def _mark(offer: Offer) -> str:
+    """Changes with anything that an approval would cover, and with its price."""
+    bought = [(item.asker.plan.outline.signature, item.lines()) for item in offer.paid]
+    return digest(repr(bought).encode())
+
+
+def _is_approved(store: Store, item: Item) -> bool:
+    return not (item.covered & ~approvals.standing(store, item.asker.plan)[1]).any()
+
+
+def review(configfile: Path | None) -> dict[str, Any]:
+    study = load_study(configfile)
+    runs, store = list(study.runs.values()), Store(study.root)
+    with current_plans(study, runs) as plans:
+        offer = Offer(study, runs, plans)
+        offer.refuse_unknown_prices()
+        return {
+            "left": [
+                {
+                    "run": item.asker.run.name,
+                    "lines": [line.strip() for line in item.lines()],
+                    "is_paid": item.is_paid,
+                    "needs_approval": item.is_paid and not _is_approved(store, item),
+                    "prompt": first_prompt(item.asker.plan),
+                }
+                for item in offer.items
+                if item.covered.any()
+            ],
+            "edited": [
+                run.source_name
+                for run in study.validated
+                if is_edited(store, run.source_name, seal(study, run))
+            ],
+        }
+
+
+def approve(
+    configfile: Path | None, names: list[str], max_usd: float | None, seen: str | None
+) -> dict[str, Any]:
+    """Without the mark of terms that were `seen`, it only states them."""
+    study = load_study(configfile)
+    runs = study.find_runs(names)
+    with current_plans(study, runs) as plans:
+        offer = Offer(study, runs, plans)
+        offer.refuse_unknown_prices()
+        if not offer.paid:
+            raise StudyError("Nothing needs approval.")
+        mark = _mark(offer)
+        if seen == mark:
+            offer.approve(max_usd)
+        elif seen is not None:
+            raise StudyError("The study has changed since you read these terms. Read them again.")
+        return {"terms": offer.terms(max_usd), "mark": mark}

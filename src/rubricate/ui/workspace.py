@@ -1,0 +1,133 @@
+"""The study that the app shows, and what is slow to read of it.
+
+All that is held here can be read again from the study's files, and is once they change.
+"""
+
+import mmap
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from aiohttp import web
+
+from rubricate.errors import StudyError
+from rubricate.steps.signature import file_states
+from rubricate.study.load import DEFAULT_CONFIG, load_study
+from rubricate.study.model import Study
+from rubricate.study.rows import BLANK, Rows, read_rows
+from rubricate.ui.workflow import Workflow
+
+Value = TypeVar("Value")
+
+VERSIONS_KEPT = 2
+
+
+class HeldRows(Rows):
+    """Rows that several threads can read at once, and from any place."""
+
+    @cached_property
+    def whole(self) -> pa.Table:
+        self.spool.flush()
+        mapped = mmap.mmap(self.spool.fileno(), 0, access=mmap.ACCESS_READ)
+        return pa.ipc.open_stream(pa.py_buffer(mapped)).read_all()
+
+    @cached_property
+    def filled(self) -> np.ndarray:
+        """The positions of the rows that have something to code."""
+        return np.flatnonzero(~self.whole[BLANK].to_numpy())
+
+    def batches(self, selected: np.ndarray | None = None) -> Iterator[pa.RecordBatch]:
+        table = self.whole if selected is None else self.whole.filter(selected)
+        yield from table.to_batches() or [pa.RecordBatch.from_pylist([], table.schema)]
+
+    def position(self, record_id: str) -> int:
+        if (found := pc.index(self.ids, record_id).as_py()) < 0:
+            raise StudyError(f'{self.source.path}: no row has the id "{record_id}".')
+        return found
+
+
+def _hold(study: Study) -> HeldRows:
+    rows = HeldRows(**vars(read_rows(study)))
+    rows.filled  # noqa: B018 (made before the rows are shared)
+    return rows
+
+
+def _end_with_parent() -> None:
+    def wait() -> None:
+        parent = multiprocessing.parent_process()
+        assert parent
+        parent.join()
+        os._exit(0)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=wait, daemon=True).start()
+
+
+@dataclass
+class Workspace:
+    configfile: Path | None
+
+    def __post_init__(self) -> None:
+        self.root = Path()
+        self.config_path = self.configfile or DEFAULT_CONFIG
+        self.workflow = Workflow(self.root, self.configfile)
+        self._kept: dict[str, dict[str, Future[Any]]] = {}
+        self._keeping = threading.Lock()
+        self._pool: ProcessPoolExecutor | None = None
+
+    def study(self) -> Study:
+        return load_study(self.configfile, self.root)
+
+    def holds(self, path: Path) -> bool:
+        """Whether a file lies in the study, with links followed."""
+        folders = (self.root, self.config_path.parent)
+        return any(path.resolve().is_relative_to(folder.resolve()) for folder in folders)
+
+    def remembered(self, topic: str, version: object, make: Callable[[], Value]) -> Value:
+        """Made once for each version, however many ask at the same time."""
+        key = repr(version)
+        with self._keeping:
+            kept = self._kept.setdefault(topic, {})
+            is_new = key not in kept
+            future = kept[key] = kept.pop(key, None) or Future()
+            if len(kept) > VERSIONS_KEPT:
+                del kept[next(iter(kept))]
+        if is_new:
+            try:
+                future.set_result(make())
+            except Exception as error:
+                future.set_exception(error)
+                kept.pop(key, None)
+        return future.result()
+
+    def rows_version(self, study: Study) -> object:
+        files = [study.input_path, *filter(None, [study.attachment_folder])]
+        return study.config.input, study.config.evaluation, file_states(study, files)
+
+    def rows(self, study: Study) -> HeldRows:
+        return self.remembered("rows", self.rows_version(study), lambda: _hold(study))
+
+    def apart(self, function: Callable[..., Value], *arguments: Any) -> Value:
+        """Call in another process, where planning a large run does not hold up the coders."""
+        with self._keeping:
+            context = multiprocessing.get_context("spawn")
+            pool = self._pool = self._pool or ProcessPoolExecutor(1, context, _end_with_parent)
+        try:
+            return pool.submit(function, *arguments).result()
+        except BrokenProcessPool:
+            self._pool = None
+            raise StudyError("Counting was cut short, perhaps for lack of memory.") from None
+
+
+WORKSPACE = web.AppKey("workspace", Workspace)
