@@ -4,7 +4,7 @@ import os
 import signal
 
 import pytest
-from studies import Study, finish, kill, texts, wait_until
+from studies import Study, finish, kill, provider, texts, wait_until
 
 ROWS = 40
 
@@ -34,6 +34,10 @@ def test_the_server_runs_only_while_answers_are_missing(server, relays, study):
     study.delete_results()
     study.snakemake()
     assert study.csv_bytes() == tables
+
+    study.configure(providers={"node": provider(server, identity="")})
+    study.snakemake()
+    assert len(server.bill) == ROWS
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ def can_ask(protocol: Protocol, definition: Definition) -> bool:
 
 def _identity(protocol: Protocol) -> str:
     provider = protocol.provider
-    if provider.identity:
+    if provider.identity is not None:
         return provider.identity
     if provider.kind == "python":
         source = read_text(protocol.folder / str(protocol.source_file))

@@ -36,9 +36,11 @@ def identity_notice(store: Store, definition: Definition) -> str | None:
         moved = msgspec.structs.replace(version.definition, identity=definition.identity)
         if moved.fingerprint == definition.fingerprint:
             old = version.definition.identity
-            remedy = f'set `identity: "{old}"` on the provider' if old else "remove base_url"
+            is_vendor = not old and definition.kind != "openai_compatible"
+            remedy = "remove base_url" if is_vendor else f'set `identity: "{old}"` on the provider'
+            owner = "the vendor" if is_vendor else old or "a server that rubricate started"
             return (
-                f"The store holds this protocol under another identity ({old or 'the vendor'}), so "
+                f"The store holds this protocol under another identity ({owner}), so "
                 f"its rows will be asked again. If it is the same model, {remedy} to reuse them."
             )
     return None
