@@ -148,8 +148,8 @@ def kill(process):
     return process.communicate()[0]
 
 
-def wait_until(condition, seconds=90):
+def wait_until(condition, seconds=90, pause=0.005):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "The awaited moment never came."
-        time.sleep(0.005)
+        time.sleep(pause)
