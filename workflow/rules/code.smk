@@ -49,7 +49,7 @@ rule answer:
     """Ask for what the store lacks. The store is no output, since Snakemake deletes those."""
     input:
         plan=rules.prepare.output.plan,
-        admitted=wiring.admission("{run}"),
+        admitted=lambda wildcards: wiring.admission(wildcards.run.partition("/")[0]),
         shards=lambda wildcards: wiring.shards(wildcards.run),
     output:
         responses="results/runs/{run}/raw_responses/responses.jsonl",
