@@ -1,6 +1,6 @@
 """A run's answers, the gold set and the input's columns to all estimates on that run."""
 
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +23,7 @@ from rubricate.study.gold import Gold
 from rubricate.study.model import Estimand, ImportedRun, Run, Study
 from rubricate.study.variables import Variables, problem, variables_of
 
-_read = cache(read_coded)
+_read = lru_cache(maxsize=2)(read_coded)
 
 
 def run(job: Job) -> None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from rubricate.errors import Problems, StudyError, listed, suggest
+from rubricate.study.document import DECIMAL
 from rubricate.study.formula import Formula
 from rubricate.study.model import Estimand, Study
 from rubricate.study.schema import AnswerField
@@ -23,6 +24,10 @@ def problem(study: Study, estimand: Estimand, message: str, key: str = "") -> st
     return study.document.problem(
         ("estimates", estimand.name, key or estimand.settings.kind), message
     )
+
+
+def _is_number(label: object) -> bool:
+    return bool(DECIMAL.fullmatch(str(label)))
 
 
 def variables_of(study: Study, estimand: Estimand) -> Variables:
@@ -54,6 +59,8 @@ def variables_of(study: Study, estimand: Estimand) -> Variables:
         if field.level in ("text", "nested") or (settings.share and field.level not in COUNTED):
             advice = " Use `mean`." if field.family == "number" else ""
             report(f'"{name}" is of type {field.level}, which has no categories.{advice}')
+        if settings.mean and (field.level == "multi" or not all(map(_is_number, field.labels))):
+            report(f'"{name}" has categories, which have no mean. Use `share`.')
         if study.config.gold and name not in study.config.gold.fields:
             report(f'gold has no labels for "{name}". Add its column to gold.columns.')
         copies = {run.name: study.fields_of(run).get(name) for run in estimand.runs}
@@ -63,3 +70,11 @@ def variables_of(study: Study, estimand: Estimand) -> Variables:
             coded[name] = coded[name].extended(copy.labels)
     problems.raise_any()
     return Variables(coded, [name for name in names if name not in coded], formula)
+
+
+def covariates_of(study: Study) -> list[str]:
+    """Every column of the input that an estimate names."""
+    named = (
+        [*variables_of(study, e).covariates, *e.settings.columns] for e in study.estimates.values()
+    )
+    return list(dict.fromkeys(column for columns in named for column in columns))
