@@ -22,6 +22,7 @@ dependencies:
       - numpy>=2.0
       - onnxruntime>=1.32
       - openai>=3.77
+      - packaging>=24
       - pandas>=3.0
       - pillow>=11
       - pyarrow>=27
@@ -35,5 +36,6 @@ dependencies:
       - tokenizers>=1.0
       - typer>=0.35
       - uvloop>=0.24; sys_platform != 'win32'
+      - vl-convert-python>=1.9
       - webencodings>=0.5
       - xlsxwriter>=3.2
