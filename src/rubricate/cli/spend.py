@@ -34,8 +34,7 @@ def approve(
     named, numbers = study.find_runs(runs or []), parse_segments(segments)
     with current_plans(study, named) as plans:
         offer = Offer(study, named, plans, numbers)
-        for item in offer.items:
-            print(*item.lines(), sep="\n")
+        print(*offer.lines(), sep="\n")
         offer.refuse_unknown_prices()
         if offer.paid:
             print("", *offer.terms(max_usd), sep="\n")

@@ -83,8 +83,7 @@ def check(configfile: Configfile = None) -> None:
             for part, text in first_prompt(plan).items():
                 print(f"--- {protocol}: {part}\n{text}\n")
         offer = Offer(study, runs, plans)
-        for item in offer.items:
-            print(*item.lines(), sep="\n")
+        print(*offer.lines(), sep="\n")
         offer.refuse_unknown_prices()
     act = "rubricate approve" if offer.paid else "snakemake --cores 2"
     print(f"\nNo problems found. Next: {act}{study.config_flag}")

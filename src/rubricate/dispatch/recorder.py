@@ -29,12 +29,13 @@ class Recorder:
     def write(self, entry: Entry) -> None:
         line = seal(entry)
         try:
-            self._writer.write(line)
+            offset = self._writer.write(line)
         except OSError as error:
             self.trouble = error
             self._ballast.unlink(missing_ok=True)
             self._writer.start_new_file()
-            self._writer.write(line)
+            offset = self._writer.write(line)
+        self._tally.places[self._writer.path.name].append(offset)
 
     def sync(self) -> None:
         with suppress(ValueError):  # The file was full, and has just been synced and closed.

@@ -2,6 +2,8 @@
 
 import math
 import time
+from array import array
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -67,6 +69,8 @@ class Tally:
         self.answered = bytearray(plan.outline.keys)
         self.setbacks: dict[int, list[Setback]] = {}
         self.measured = Measured()
+        self.places: dict[str, array[int]] = defaultdict(lambda: array("q"))
+        """Where the run's entries start in each file of the store."""
         self._read_body = wire.read
         self._replies = ReplyReader(plan.definition)
         self._granted: dict[int, float] = {}
@@ -79,15 +83,18 @@ class Tally:
         return self._latest
 
     def catch_up(self) -> None:
-        for _, _, entry in self.entries(self.reader):
+        for entry in self.unread():
             self.add(entry)
 
-    def entries(self, reader: Reader) -> Iterator[tuple[str, bytes, Entry]]:
-        for name, line, entry in new_entries(reader, self.plan.unit_of, self.plan.outline.draw):
+    def unread(self) -> Iterator[Entry]:
+        """The run's entries that are new in the store, to be passed to `add`."""
+        outline = self.plan.outline
+        for name, _, entry in new_entries(self.reader, self.plan.unit_of, outline.draw):
             # A kill, or a co-author, can cause a batch to be collected twice.
             again = entry.batch and self._batch_files.setdefault(entry.batch, name) != name
-            if not again and entry.replicate <= self.plan.outline.replicates:
-                yield name, line, entry
+            if not again and entry.replicate <= outline.replicates:
+                self.places[name].append(self.reader.offset)
+                yield entry
 
     def add(
         self, entry: Entry, reply: Reply | None = None

@@ -1,7 +1,6 @@
 """A plan to raw responses: ask for what the store lacks, then copy out what the run rests on."""
 
 import time
-from collections import Counter
 
 from rubricate.dispatch.asker import Asker, say
 from rubricate.dispatch.stops import Interrupted, Stopped
@@ -12,7 +11,8 @@ from rubricate.steps.freshness import ANSWERED
 from rubricate.steps.job import Job
 from rubricate.steps.sharding import obtained_by_shards
 from rubricate.store import reliance
-from rubricate.store.journal import HEAD_BYTES, Reader
+from rubricate.store.answers import decode_entry
+from rubricate.store.journal import HEAD_BYTES, lines_at
 
 RESPONSES = "raw_responses/responses.jsonl"
 FIRST_PAUSE = 0.5
@@ -77,17 +77,17 @@ def _unfinished(asker: Asker, stop: Stopped) -> str:
 def _copy_out(asker: Asker) -> None:
     run, plan, tally = asker.run, asker.plan, asker.tally
     ids, unit_of = plan.ids, plan.unit_of
-    reader, used = Reader(tally.reader.folder), Counter[str]()
+    reader = tally.reader
     with (
         replacing(run.folder / RESPONSES) as scratch,
         scratch.open("wb", buffering=1 << 20) as file,
     ):
-        for name, line, entry in tally.entries(reader):
-            held = [ids[unit_of[row]] if row in unit_of else None for row in entry.rows]
-            file.write(b'{"record_ids":%b,%b\n' % (encode(held), line[HEAD_BYTES:].rstrip()))
-            used[name] += 1
+        for name, offsets in sorted(tally.places.items()):
+            for line in lines_at(reader.folder / name, offsets):
+                held = [ids[unit_of[r]] if r in unit_of else None for r in decode_entry(line).rows]
+                file.write(b'{"record_ids":%b,%b\n' % (encode(held), line[HEAD_BYTES:].rstrip()))
     outline = plan.outline
-    lines = {name: reader.intact_lines(name) for name in used}
+    lines = {name: reader.intact_lines(name) for name in tally.places}
     reliance.record(asker.store, run, outline.fingerprint, lines, bought=asker.obtained > 0)
     write_json(
         run.folder / ANSWERED,

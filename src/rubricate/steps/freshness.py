@@ -61,6 +61,15 @@ def has_seen_store(study: Study, results: str, topic: str) -> bool:
     return _read(study.results / results / f".{topic}.json") == _stored(study, topic)
 
 
+def finished_summary(study: Study, run: Run) -> dict[str, Any]:
+    """The run's summary if it still holds, which spares reading the store; otherwise empty."""
+    paths = [run.folder / name for name in ("plan.json", ANSWERED, "run_reports/run_summary.json")]
+    times = [path.stat().st_mtime_ns for path in paths if path.exists()]
+    built = len(times) == len(paths) and times == sorted(times)
+    fresh = built and plan_is_fresh(study, run) and answers_are_fresh(study, run, remember=False)
+    return _read(paths[-1]) if fresh else {}
+
+
 class _Hashes:
     """Read when first needed: a file's torn last line makes it look grown, and holds no entry."""
 

@@ -12,6 +12,7 @@ from rubricate.dispatch.plan import Plan
 from rubricate.dispatch.quote import Quote, quote, unknown_price
 from rubricate.errors import Problems, StudyError, dollars
 from rubricate.reports.review import describe_prices
+from rubricate.steps.freshness import finished_summary
 from rubricate.store.money import Accounts
 from rubricate.store.protocols import identity_notice
 from rubricate.store.store import Store
@@ -85,9 +86,11 @@ class Offer:
     ) -> None:
         self.study, self.store = study, Store(study.root)
         self.items: list[Item] = []
+        self.finished = [run.name for run in runs if finished_summary(study, run)]
         # Runs that share answers are priced once, in the dearer mode.
         for run in sorted(runs, key=lambda r: (r.execution != "sync", plans[r.name].outline.keys)):
-            self.items.append(self._item(Asker(study, run, plans[run.name]), segments))
+            if run.name not in self.finished:
+                self.items.append(self._item(Asker(study, run, plans[run.name]), segments))
         counts = [len(plans[run.name].outline.segments) for run in runs]
         if (
             segments is not EVERY_SEGMENT
@@ -111,6 +114,10 @@ class Offer:
             ):
                 to_buy &= ~plan.holding(other.rows_by_replicate(earlier.covered))
         return Item(asker, covered, quote(plan, to_buy, asker.prices, asker.tally.measured))
+
+    def lines(self) -> list[str]:
+        done = [f"{name}: finished, with nothing left to ask for" for name in self.finished]
+        return done + [line for item in self.items for line in item.lines()]
 
     @property
     def paid(self) -> list[Item]:

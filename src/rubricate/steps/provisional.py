@@ -16,8 +16,7 @@ def run(job: Job) -> None:
     [run] = job.runs
     asker = Asker(job.study, run, plan := job.plan(run), job.offline)
     job.closing_lines += asker.refresh()
-    entries = (entry for _, _, entry in asker.tally.entries(asker.tally.reader))
-    validated = validate(job.study, run, asker.tally, entries)
+    validated = validate(job.study, run, asker.tally, asker.tally.unread())
     layout, ids = validated.layout, read_columns(plan, [ID])[ID]
     needed = [ID, layout.own("replicate"), *(field.column for field in layout.fields)]
     results = pa.concat_tables(table.select(needed) for table in validated.answers())

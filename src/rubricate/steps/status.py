@@ -6,8 +6,7 @@ from typing import Any
 
 import msgspec
 
-from rubricate.files import read_json
-from rubricate.steps.freshness import ANSWERED, answers_are_fresh, plan_is_fresh
+from rubricate.steps.freshness import finished_summary
 from rubricate.store.batches import Submission, submissions
 from rubricate.store.money import Accounts, Charge
 from rubricate.store.notes import read_notes
@@ -107,14 +106,5 @@ def _counts(statuses: dict[str, int], state: str, **details: Any) -> dict[str, A
 
 
 def _finished(study: Study, run: Run) -> dict[str, Any]:
-    """From the summary, if it still holds, which spares reading the store."""
-    files = ("plan.json", ANSWERED, "run_reports/run_summary.json")
-    paths = [run.folder / name for name in files]
-    if not all(path.exists() for path in paths):
-        return {}
-    times = [path.stat().st_mtime_ns for path in paths]
-    if times != sorted(times) or not plan_is_fresh(study, run):
-        return {}
-    if not answers_are_fresh(study, run, remember=False):
-        return {}
-    return {"statuses": read_json(paths[-1])["statuses"], "state": "finished"}
+    summary = finished_summary(study, run)
+    return summary and {"statuses": summary["statuses"], "state": "finished"}

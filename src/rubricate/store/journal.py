@@ -59,7 +59,8 @@ class Writer:
         self._file = FileIO(self.path, "x")
         self._bytes = self._lines = 0
 
-    def write(self, line: bytes) -> None:
+    def write(self, line: bytes) -> int:
+        """Returns where the line starts in the current file."""
         if self._bytes > MAX_FILE_BYTES:
             self.start_new_file()
         rest = line
@@ -67,6 +68,7 @@ class Writer:
             rest = rest[self._file.write(rest) :]
         self._bytes += len(line)
         self._lines += 1
+        return self._bytes - len(line)
 
     def sync(self) -> None:
         os.fsync(self._file.fileno())
@@ -114,6 +116,8 @@ class Reader:
         self.folder = folder
         self.seen = dict(seen or {})
         """The bytes and lines read of each file."""
+        self.offset = 0
+        """Where the line that was given last starts in its file."""
         self.damage: list[str] = []
         self.damaged_lines: Counter[str] = Counter()
 
@@ -128,6 +132,7 @@ class Reader:
                 file.seek(offset)
                 for line in file:
                     if is_intact(line):
+                        self.offset = offset
                         yield name, line
                     elif not line.endswith(b"\n"):
                         break  # Torn by a kill, or still being written.
@@ -148,6 +153,13 @@ class Reader:
             remedy = "this line is damaged. Restore the file from git or a backup."
             raise StudyError(*(f"{place}: {remedy}" for place in self.damage))
         return records
+
+
+def lines_at(path: Path, offsets: Iterable[int]) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        for offset in offsets:
+            file.seek(offset)
+            yield file.readline()
 
 
 def read_all(folder: Path, kind: type[Record]) -> list[Record]:
