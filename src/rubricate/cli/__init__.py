@@ -7,7 +7,7 @@ from rubricate.cli.app import app
 from rubricate.errors import StudyError, disk_problem
 
 # In the order of `--help`.
-for _module in ("start", "spend", "sample", "measure", "follow", "browser"):
+for _module in ("start", "spend", "sample", "measure", "follow", "verify", "browser"):
     import_module(f"{__name__}.{_module}")
 
 

@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from rubricate.dispatch.plan import Plan
+from rubricate.protocol.examples import shown_rows
 from rubricate.reports import scoring
 from rubricate.reports.scoring import Row, Scored, columns_of, with_interval
 from rubricate.results.coded import Coded
@@ -16,6 +18,7 @@ from rubricate.results.write import write_csv, write_rows
 from rubricate.stats.paired import holm, paired_test
 from rubricate.study.gold import Gold
 from rubricate.study.measuring import GoldSection
+from rubricate.study.model import Run, Study
 from rubricate.study.rows import ID
 from rubricate.study.tables import as_text
 
@@ -67,6 +70,15 @@ def distinct_labels(labels: Sequence[str]) -> list[str]:
         free = (name for name in numbered if name not in given and name not in labels)
         given.append(next(free) if label in given else label)
     return given
+
+
+def shown_in_tuning(study: Study, gold: Gold) -> np.ndarray:
+    """The rows that any tuned protocol shows, and on which therefore none is scored."""
+    shown = np.zeros(len(gold), bool)
+    for run in study.tuned:
+        if isinstance(run, Run):
+            shown |= shown_rows(study, gold, run.protocol, Plan.read(run.folder).definition)
+    return shown
 
 
 def write_tuning(

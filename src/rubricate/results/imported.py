@@ -46,7 +46,8 @@ def positions_of(study: Study, rows: Rows, run: Run | ImportedRun) -> np.ndarray
 
 def read_imported(study: Study, rows: Rows, run: ImportedRun) -> Imported:
     """A blank cell is `missing`, and one that is no label `invalid`, as a model's reply is."""
-    fields = answer_fields_named(study, ("runs", run.name, "columns"), list(run.columns))
+    answer_fields_named(study, ("runs", run.name, "columns"), list(run.columns))
+    fields = study.fields_of(run)
     linked = _link(study, rows, run)
     linked.report_repeats()
     linked.bad.raise_any()

@@ -28,7 +28,9 @@ class Publishing:
     def package_inputs(self, _: Any) -> list[str]:
         """A function, so that only a command that wants the package looks at it."""
         study = self.study
-        settings = [study.config, file_states(study, study.data_files(study.runs.values()))]
+        own = [study.folder / name for name in study.config.sharing.files]
+        files = [*study.data_files(study.runs.values()), *own]
+        settings = [study.config, file_states(study, files)]
         return [
             *self.measures.depending("package", [], settings),
             self.wiring.stamp("packaged files", _was_touched),

@@ -2,26 +2,18 @@
 
 from pathlib import Path
 
-import numpy as np
-
-from rubricate.dispatch.plan import Plan
-from rubricate.protocol.examples import shown_rows
 from rubricate.reports.scoring import accuracy_line
-from rubricate.reports.tuning import Candidate, distinct_labels, write_tuning
+from rubricate.reports.tuning import Candidate, distinct_labels, shown_in_tuning, write_tuning
 from rubricate.results.coded import read_coded
 from rubricate.steps.job import Job
 from rubricate.study.gold import Gold
-from rubricate.study.model import Run
 
 
 def run(job: Job) -> None:
     study, config = job.study, job.study.config
     assert config.tuning and config.gold
     gold = Gold.load(Path(job.input.gold)).of_split(config.tuning.split)
-    shown = np.zeros(len(gold), bool)
-    for run in study.tuned:
-        if isinstance(run, Run):
-            shown |= shown_rows(study, gold, run.protocol, Plan.read(run.folder).definition)
+    shown = shown_in_tuning(study, gold)
     labels = distinct_labels([run.label for run in study.tuned])
     candidates = [
         Candidate(run.source_name, label, position, read_coded(run.folder))

@@ -38,17 +38,21 @@ def record(store: Store, run: Run, fingerprint: str, lines: dict[str, int], boug
         store.add("finished", reliance)
 
 
+def expected_lines(store: Store, *more: Reliance) -> dict[str, dict[str, int]]:
+    """For each fingerprint, the intact lines that each of its files must have."""
+    expected: dict[str, dict[str, int]] = {}
+    for reliance in sorted([*store.read("finished", Reliance), *more], key=lambda one: one.at):
+        files = expected.setdefault(reliance.fingerprint, {})
+        for name, lines in reliance.lines.items():
+            files[name] = max(0 if reliance.accepts_loss else files.get(name, 0), lines)
+    return expected
+
+
 def vanished(store: Store, run: Run, reader: Reader, fingerprint: str) -> list[str]:
     """The files that have fewer intact lines than they had. `reader` has read them all."""
-    records = store.read("finished", Reliance)
-    if _beside_results(run).exists():
-        records.append(msgspec.json.decode(_beside_results(run).read_bytes(), type=Reliance))
-    expected: dict[str, int] = {}
-    for reliance in sorted(records, key=lambda reliance: reliance.at):
-        if reliance.fingerprint == fingerprint:
-            for name, lines in reliance.lines.items():
-                earlier = 0 if reliance.accepts_loss else expected.get(name, 0)
-                expected[name] = max(earlier, lines)
+    path = _beside_results(run)
+    beside = [msgspec.json.decode(path.read_bytes(), type=Reliance)] if path.exists() else []
+    expected = expected_lines(store, *beside).get(fingerprint, {})
     return [name for name, lines in expected.items() if reader.intact_lines(name) < lines]
 
 

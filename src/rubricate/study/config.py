@@ -183,6 +183,8 @@ class RunSection(Section):
     """The table that holds `columns`. By default the input."""
     id_column: str | None = None
     """That table's column of ids. By default named as in the input."""
+    codebook: str | None = None
+    """The codebook that `columns` were made with, if it is not the study's."""
     identity: str | None = None
     """The fingerprint of `columns`. A replication package sets it, since it moves their table."""
 

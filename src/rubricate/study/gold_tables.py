@@ -34,7 +34,7 @@ def read_gold(study: Study, rows: Rows) -> Gold:
         raise StudyError(f"{study.document.path}: there is no `gold` section. Add one.")
     fields = answer_fields_named(study, ("gold", "columns"), settings.fields)
     answer_fields_named(study, ("gold", "tolerance"), list(settings.tolerance))
-    tables = _link_tables(study, rows, settings)
+    tables = link_tables(study, rows, settings)
     reader = _Reader(study, settings, fields, np.unique(np.hstack([t.positions for t in tables])))
     problems = Problems()
     for table in tables:
@@ -59,12 +59,8 @@ def answer_fields_named(
     return {name: study.fields[name] for name in wanted}
 
 
-def _link_tables(study: Study, rows: Rows, settings: GoldSection) -> list[Linked]:
-    columns = [
-        *settings.columns.values(),
-        *(column for several in settings.coders.values() for column in several),
-        *filter(None, [settings.coder_column, settings.split_column, settings.probability_column]),
-    ]
+def link_tables(study: Study, rows: Rows, settings: GoldSection) -> list[Linked]:
+    columns = settings.named_columns
     sources = [source_of(study, path, settings) for path in settings.path]
     if len(sources) <= 1:
         return [link(rows, sources[0] if sources else None, settings.id_column, columns)]

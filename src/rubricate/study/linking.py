@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rubricate.study import tables
+from rubricate.study.config import Input
 from rubricate.study.rows import ID, Rows
 from rubricate.study.tables import LINE, Source, as_text
 from rubricate.study.tables.source import BadRows
@@ -60,6 +61,16 @@ def rows_at(rows: Rows, positions: np.ndarray) -> pa.Table:
     return pa.Table.from_batches(rows.batches(selected))
 
 
+def key_columns(settings: Input, source: Source, id_column: str | None) -> tuple[list[str], bool]:
+    """The columns that join a table to the input, and whether they are its sent cells."""
+    key = id_column or settings.id_column or ID
+    if not id_column and ID in (names := tables.header(source)) and key not in names:
+        return [ID], False
+    if not (id_column or settings.id_column) and settings.fields_sent and ID not in names:
+        return list(settings.fields_sent.values()), True
+    return [key], False
+
+
 def _by_key(
     rows: Rows,
     source: Source,
@@ -68,14 +79,8 @@ def _by_key(
     optional: Sequence[str],
 ) -> tuple[pa.Table, pa.ChunkedArray, BadRows]:
     """Join by id or, where neither table has ids, by the sent cells."""
-    settings = rows.settings
-    keys = [id_column or settings.id_column or ID]
-    known = rows.ids
-    if not id_column and ID in (names := tables.header(source)) and keys[0] not in names:
-        keys = [ID]
-    elif not (id_column or settings.id_column) and settings.fields_sent and ID not in names:
-        keys = list(settings.fields_sent.values())
-        known = pa.chunked_array(_key(batch, keys) for batch in rows.batches())
+    keys, by_content = key_columns(rows.settings, source, id_column)
+    known = pa.chunked_array(_key(b, keys) for b in rows.batches()) if by_content else rows.ids
     table = tables.read(source, [*keys, *columns], optional)
     given = _key(table, keys)
     found = pc.index_in(given, known)

@@ -15,6 +15,7 @@ from rubricate.study.sections import overridden
 from rubricate.study.versions import find_version
 
 DEFAULT_CONFIG = Path("config/config.yaml")
+WITH_COLUMNS = {"path", "id_column", "codebook", "identity"}
 
 
 def load_study(configfile: Path | None = None, root: Path = Path()) -> Study:
@@ -195,8 +196,8 @@ class Resolver:
         if chosen not in self.study.protocols:
             return
         protocol = self.study.protocols[chosen]
-        if section.path or section.id_column or section.identity:
-            self.report(here, "path, id_column and identity go with `columns`. Remove them.")
+        for key in sorted(section.model_fields_set & WITH_COLUMNS):
+            self.report((*here, key), "this goes with `columns`. Add those, or remove this key.")
         if section.sample_size and section.ids_file:
             self.report(here, "give sample_size or ids_file, not both.")
         if section.execution == "batch" and not protocol.provider.has_batches:
@@ -228,14 +229,13 @@ class Resolver:
 
     def add_imported(self, name: str, section: RunSection) -> None:
         here = ("runs", name)
-        for key in sorted(section.model_fields_set - {"columns", "path", "id_column", "identity"}):
+        for key in sorted(section.model_fields_set - {"columns", *WITH_COLUMNS}):
             self.report((*here, key), "a run of `columns` asks no model. Remove this key.")
         if not (self.config.codebook or self.config.task.output_schema or self.study.protocols):
             self.report(("codebook",), "give either a codebook or task.output_schema.")
         folder = self.study.results / "runs" / name
-        self.study.imported[name] = ImportedRun(
-            name, folder, section.columns, section.path, section.id_column, section.identity
-        )
+        settings = section.model_dump(include=WITH_COLUMNS)
+        self.study.imported[name] = ImportedRun(name, folder, section.columns, **settings)
 
     def check_gold(self) -> None:
         config, gold = self.config, self.config.gold

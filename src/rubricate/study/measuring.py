@@ -52,6 +52,15 @@ class GoldSection(TableFile):
     def fields(self) -> list[str]:
         return list(dict.fromkeys([*self.columns, *self.coders]))
 
+    @property
+    def named_columns(self) -> list[str]:
+        """All that are read, but for the ids."""
+        return [
+            *self.columns.values(),
+            *(column for several in self.coders.values() for column in several),
+            *filter(None, [self.coder_column, self.split_column, self.probability_column]),
+        ]
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         given = self.model_fields_set

@@ -115,6 +115,7 @@ class ImportedRun:
     path: str | None = None
     id_column: str | None = None
     identity: str | None = None
+    codebook: str | None = None
 
     @property
     def source_name(self) -> str:
@@ -159,6 +160,8 @@ class Study:
     def fields(self) -> dict[str, AnswerField]:
         """The answer fields of the study's codebook or schema, with what its protocols add."""
         declared = [answer for protocol in self.protocols.values() for answer in protocol.fields]
+        for run in self.imported.values():
+            declared += self._own_fields(run).values()
         if self.config.codebook:
             codebook = read_codebook(self.folder / self.config.codebook)
             declared = answer_fields({}, codebook) + declared
@@ -175,6 +178,7 @@ class Study:
         """The files that `fields` is made from."""
         names = [self.config.codebook or self.config.task.output_schema]
         names += [p.codebook_file or p.task.output_schema for p in self.protocols.values()]
+        names += [run.codebook for run in self.imported.values()]
         return [self.folder / name for name in dict.fromkeys(names) if name]
 
     @property
@@ -187,7 +191,12 @@ class Study:
     def fields_of(self, run: Run | ImportedRun) -> dict[str, AnswerField]:
         if isinstance(run, Run):
             return {answer.name: answer for answer in run.protocol.fields}
-        return {name: self.fields[name] for name in run.columns if name in self.fields}
+        fields = self.fields | self._own_fields(run)
+        return {name: fields[name] for name in run.columns if name in fields}
+
+    def _own_fields(self, run: ImportedRun) -> dict[str, AnswerField]:
+        own = answer_fields({}, read_codebook(self.folder / run.codebook)) if run.codebook else []
+        return {answer.name: answer for answer in own}
 
     @property
     def folder(self) -> Path:

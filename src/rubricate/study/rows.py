@@ -101,18 +101,21 @@ class Rows:
         return chosen
 
 
-def read_rows(study: Study, extra: Sequence[str] = ()) -> Rows:
-    """Read and check the whole table. `extra` columns come along, and are never sent."""
+def input_columns(study: Study) -> list[str]:
     settings = study.config.input
-    source = source_of(study, settings.path, settings)
-    named = [
+    return [
         *filter(None, [settings.id_column, settings.attachment and settings.attachment.column]),
         *settings.fields_sent.values(),
         *settings.columns_preserved,
         *study.config.evaluation.gold_columns.values(),
-        *extra,
     ]
-    columns = list(dict.fromkeys(named))
+
+
+def read_rows(study: Study, extra: Sequence[str] = ()) -> Rows:
+    """Read and check the whole table. `extra` columns come along, and are never sent."""
+    settings = study.config.input
+    source = source_of(study, settings.path, settings)
+    columns = list(dict.fromkeys([*input_columns(study), *extra]))
     for name in {ID, POSITION} & set(columns) - {settings.id_column}:
         raise StudyError(f'{source.path}: the results need the name "{name}". Rename that column.')
     screen = _Screen(study, source, BadRows(source))

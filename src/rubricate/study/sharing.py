@@ -15,3 +15,6 @@ class Sharing(Section):
     """The package's licence, such as `CC-BY-4.0`."""
     url: str = ""
     """The address or DOI of the deposit."""
+    files: Names = []
+    """Files of your own for the top of the package, such as a licence. A `README.md` or
+    `CITATION.cff` with the blanks filled in takes the place of the generated one."""

@@ -26,7 +26,7 @@ def problem(study: Study, estimand: Estimand, message: str, key: str = "") -> st
     )
 
 
-def _is_number(label: object) -> bool:
+def is_number(label: object) -> bool:
     return bool(DECIMAL.fullmatch(str(label)))
 
 
@@ -59,7 +59,7 @@ def variables_of(study: Study, estimand: Estimand) -> Variables:
         if field.level in ("text", "nested") or (settings.share and field.level not in COUNTED):
             advice = " Use `mean`." if field.family == "number" else ""
             report(f'"{name}" is of type {field.level}, which has no categories.{advice}')
-        if settings.mean and (field.level == "multi" or not all(map(_is_number, field.labels))):
+        if settings.mean and (field.level == "multi" or not all(map(is_number, field.labels))):
             report(f'"{name}" has categories, which have no mean. Use `share`.')
         if study.config.gold and name not in study.config.gold.fields:
             report(f'gold has no labels for "{name}". Add its column to gold.columns.')

@@ -45,9 +45,9 @@ def estimates(found: Findings) -> Iterator[Block]:
         settings, summary = found.study.estimates[name].settings, _summary(found, name)
         lead = (
             f"The {'regression ' * bool(settings.formula)}{subject(settings)}, from "
-            f'{counted(summary["n_rows"], "row")} of run "{summary["runs"][0]}". The naive estimate '
-            "takes the model's labels as true. The corrected one measures the model's errors on "
-            f"{counted(summary['n_holdout'], 'sampled holdout row')}."
+            f'{counted(summary["n_rows"], "row")} of run "{summary["runs"][0]}". The naive '
+            "estimate takes the model's labels as true. The corrected one measures its errors "
+            f"on {counted(summary['n_holdout'], 'sampled holdout row')}."
         )
         blocks: list[Block] = [Paragraph(lead)]
         rows, source = quantities(table, settings), f"estimates/{name}.csv"
@@ -112,8 +112,8 @@ def _axis(settings: EstimateSection, signed: bool) -> str:
 def _robustness(found: Findings, name: str) -> Iterator[Block]:
     source = f"estimates/{name}/robustness.csv"
     rows = [row for row in found.stream(source) if row["kind"] == "corrected"]
-    # Conclusions that flip come first, then those about differences, which follow the shares.
-    telling = sorted(rows[::-1], key=lambda row: row["status"] != "flips")
+    # Conclusions that flip come first, then those about differences.
+    telling = sorted(rows, key=lambda row: (row["status"] != "flips", " - " not in row["quantity"]))
     telling = [row for row in telling if row["quantity"] != "Intercept"] or telling
     cells: dict[str, list[Row]] = {row["quantity"]: [] for row in telling[:MOST_CURVES]}
     for row in found.stream(f"estimates/{name}/cells.csv"):

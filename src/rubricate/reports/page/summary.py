@@ -27,7 +27,7 @@ def headlines(found: Findings) -> Iterator[Headline]:
     yield Headline(
         "Coded",
         counted(summary["statuses"]["ok"], "row"),
-        f'{fields}, by {found.model_of(main.run)}, in run "{main.name}" of {summary["rows"]:,} rows',
+        f'of {summary["rows"]:,} in run "{main.name}": {fields}, by {found.model_of(main.run)}',
     )
     tuned = [
         row | {"field": field}
