@@ -44,6 +44,8 @@ class Study:
     def __init__(self, folder, rows=None, **sections):
         self.folder = Path(folder)
         self.environment = {"OPENAI_API_KEY": KEY, "ANTHROPIC_API_KEY": KEY}
+        # Each step is a process, which would otherwise compile the package again.
+        self.environment["PYTHONDONTWRITEBYTECODE"] = ""
         self.config = {}
         if rows is not None:
             scaffold(self.folder)

@@ -201,9 +201,8 @@ class Asker:
         if self.prices.free:
             return None, to_ask
         approval, covered = approvals.standing(self.store, self.plan)
-        purse = approval and Purse(
-            self.store, self.run.name, approval, self.study.config.budget.cap
-        )
+        budget = self.study.config.budget.cap
+        purse = Purse(self.store, self.run.name, approval, budget) if approval else None
         return purse, to_ask & covered
 
     def _send_live(self, allowed: np.ndarray, purse: Purse | None, probe: bool = False) -> None:
@@ -213,7 +212,7 @@ class Asker:
         prices = self._probe_prices() if probe else self.prices
         assert prices
         with ExitStack() as stack:
-            tab = purse and stack.enter_context(closing(Tab(purse)))
+            tab = stack.enter_context(closing(Tab(purse))) if purse else None
             recorder = stack.enter_context(Recorder(self.store, self.tally))
             live = Live(self.tally, self.wire, prices, tab, probe)
             live.send(np.flatnonzero(allowed).tolist(), recorder, self.offline)

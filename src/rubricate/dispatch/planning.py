@@ -164,7 +164,8 @@ def _write_requests(study: Study, run: Run, plan: Plan) -> None:
     frame = outline.frame_bytes = plan.packer.text_bytes(plan.packer.request([empty] * size, 1))
     longest = run.protocol.task.max_input_tokens or np.inf
     segments: list[Segment] = []
-    tokens, too_long, too_large = [], [], []
+    tokens: list[int] = []
+    too_long, too_large = [], []
     with ExitStack() as stack:
         for number, keys in enumerate(plan.packs(range(outline.keys))):
             request, expected, most = plan.request(keys)

@@ -165,7 +165,7 @@ class Tally:
             attempts = math.inf
         if unexplained and outline.scored:
             attempts = 0
-        return Setback(entry.at, failure, attempts, cap, entry.fault, reply and reply.text)
+        return Setback(entry.at, failure, attempts, cap, entry.fault, reply.text if reply else None)
 
     def _counted(self, key: int) -> list[Setback]:
         granted = self._granted.get(key, 0)

@@ -69,14 +69,14 @@ class Variable(Section):
     type: Annotated[Type, Lowercase] = "nominal"
     """`ordinal` ranks labels in the order given; `multi` allows several."""
     definition: str = Field(
-        "", validation_alias=AliasChoices("definition", "description", "question")
+        default="", validation_alias=AliasChoices("definition", "description", "question")
     )
     """What to decide."""
     categories: list[Category] = []
     """The labels of a `nominal`, `ordinal` or `multi` variable."""
-    minimum: float | None = Field(None, validation_alias=AliasChoices("minimum", "min"))
+    minimum: float | None = Field(default=None, validation_alias=AliasChoices("minimum", "min"))
     """The lowest `integer` or `number`."""
-    maximum: float | None = Field(None, validation_alias=AliasChoices("maximum", "max"))
+    maximum: float | None = Field(default=None, validation_alias=AliasChoices("maximum", "max"))
     """The highest."""
     optional: bool = False
     """The model may answer null."""

@@ -104,7 +104,8 @@ class Rows:
 def input_columns(study: Study) -> list[str]:
     settings = study.config.input
     return [
-        *filter(None, [settings.id_column, settings.attachment and settings.attachment.column]),
+        *([settings.id_column] if settings.id_column else []),
+        *([settings.attachment.column] if settings.attachment else []),
         *settings.fields_sent.values(),
         *settings.columns_preserved,
         *study.config.evaluation.gold_columns.values(),

@@ -122,7 +122,7 @@ def choices(node: Any, root: Schema) -> list[Any]:
     ]
     if None in listed:
         return []
-    return [value for values in listed for value in values if value is not None]
+    return [value for values in listed for value in values or () if value is not None]
 
 
 def json_type(node: Any, root: Schema) -> str | None:
