@@ -143,7 +143,7 @@ DESIGNS = {design.__name__: design for design in (declared, weighted, stratified
 
 
 def coverage(design, draws, seed=0):
-    """For each table: its worst and mean coverage, and the least share of draws with an interval."""
+    """For each table: worst and mean coverage, and the least share of draws with an interval."""
     rng, truth, limits = np.random.default_rng(seed), truths(), defaultdict(list)
     with TemporaryDirectory() as folder:
         trial = Trial(Path(folder))

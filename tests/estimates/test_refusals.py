@@ -8,6 +8,8 @@ ROWS = [
     row | {"party": "ab"[n % 2], "size": n, "same": "x", "gap": n % 7 or "", "human": ""}
     for n, row in enumerate(texts(60))
 ]
+for n, row in enumerate(ROWS):
+    row["age"] = "4O" if n == 5 else 20 + n
 for row in ROWS[:30]:
     row["human"] = "yes"
 YES = "I(label == 'yes')"
@@ -25,6 +27,7 @@ FAULTS = {
     "logit": ({"formula": "size ~ label", "family": "logit"}, "between 0 and 1"),
     "constant": ({"formula": f"{YES} ~ same"}, "same value in every row"),
     "collinear": ({"formula": f"{YES} ~ size + I(2 * size)"}, "follows from the terms before"),
+    "typo": ({"formula": f"{YES} ~ age"}, 'holds numbers, but also "4O"'),
     "syntax": ({"formula": f"{YES} ~ (party"}, "cannot be read"),
     "call": ({"formula": f"{YES} ~ open('ran', 'w')"}, "is not allowed"),
     "attribute": ({"formula": f"{YES} ~ I(size.to_csv('ran'))"}, "is not allowed"),

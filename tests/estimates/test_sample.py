@@ -124,6 +124,9 @@ def test_new_rows_need_a_new_sample_which_may_be_coded_in_part(study):
     study.snakemake()
     row = study.table("estimates/labels.csv")[0]
     assert row["n_gold"] == "160" and "70 of the 100 rows of second.csv are coded" in row["note"]
+    # Both waves together stand for the corpus once, so that neither outweighs the other in a score.
+    chances = [float(row["probability"] or 1) for row in study.table("gold/splits.csv")]
+    assert sum(1 / chance for chance in chances) == pytest.approx(693, rel=0.15)
 
 
 @pytest.mark.slow

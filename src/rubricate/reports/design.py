@@ -5,12 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from rubricate.errors import StudyError
-from rubricate.results.corpus import Corpus
+from rubricate.errors import Problems, StudyError
+from rubricate.results.corpus import Corpus, read_corpus
 from rubricate.stats.sampling import holdout_probability
-from rubricate.store.samples import Sample
-from rubricate.study.gold import Gold
+from rubricate.store.samples import Sample, stored_samples
+from rubricate.store.store import Store
+from rubricate.study.gold import PROBABILITY, Gold
 from rubricate.study.model import Study
+from rubricate.study.rows import Rows
 
 DRAW = "rubricate sample 200"
 
@@ -82,6 +84,17 @@ def design_of(study: Study, corpus: Corpus, gold: Gold, samples: list[Sample]) -
             notes.append(f"{coded:,} of the {len(sample.drawn):,} rows of {sample.sheet} are coded")
     kind = "sample" if gold.drawn.any() or not settings.sampling else "random"
     return Design(kind, positions, sampled, np.minimum(probability, 1), notes)
+
+
+def pooled(study: Study, rows: Rows, gold: Gold) -> Gold:
+    """Gold with the chances of all waves together, so that scores weigh rows as estimates do."""
+    if not gold.drawn.any():
+        return gold
+    corpus = read_corpus(rows, (), (), Problems())
+    design = design_of(study, corpus, gold, stored_samples(Store(study.root)))
+    chances = design.probability[design.positions]
+    own = np.where(design.sampled & (chances > 0), chances, gold.probabilities)
+    return gold.with_column(PROBABILITY, own)
 
 
 def _chances(corpus: Corpus, sample: Sample) -> np.ndarray:

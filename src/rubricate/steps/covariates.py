@@ -16,13 +16,13 @@ from rubricate.store.splits import load_gold
 from rubricate.store.store import Store
 from rubricate.study import tables
 from rubricate.study.expression import Labels, Values, is_missing
-from rubricate.study.formula import Matrix
+from rubricate.study.formula import Formula, Matrix
 from rubricate.study.gold import Gold
 from rubricate.study.model import Estimand, Study
 from rubricate.study.rows import Rows, read_rows
 from rubricate.study.schema import AnswerField
 from rubricate.study.tables.columns import hint
-from rubricate.study.variables import Variables, problem, variables_of
+from rubricate.study.variables import Variables, is_number, problem, variables_of
 
 MOST_GROUPS = 2_000
 
@@ -121,6 +121,7 @@ def _check_formula(
     complete = ~np.any([np.zeros(len(rows), bool), *map(is_missing, data.values())], axis=0)
     if not (count := int(complete.sum())):
         raise StudyError("every row is blank, or lacks one of the formula's columns.")
+    _refuse_stray_text(variables.formula, data)
     data = {name: values[complete] for name, values in data.items()}
     data |= {name: _stand_in(field, gold, count) for name, field in variables.coded.items()}
     matrix = variables.formula.matrix(data, count)
@@ -133,6 +134,18 @@ def _check_formula(
         if not any(name in sources for sources in matrix.sources):
             raise StudyError(f"{name} has the same value in every row. Drop it.")
     _refuse_collinear(matrix, set(variables.coded))
+
+
+def _refuse_stray_text(formula: Formula, data: dict[str, Values]) -> None:
+    """One mistyped cell must not turn a column of numbers into categories."""
+    for name in (factor.text for term in formula.terms for factor in term):
+        if isinstance(values := data.get(name), Labels):
+            stray = [f'"{level}"' for level in values.levels if not is_number(level)]
+            if 0 < 4 * len(stray) < len(values.levels):
+                raise StudyError(
+                    f"{name} holds numbers, but also {listed(stray)}. Correct or empty those "
+                    f"cells, or write C({name}) for categories."
+                )
 
 
 def _stand_in(field: AnswerField, gold: Gold | None, count: int) -> Values:

@@ -4,6 +4,7 @@ from collections import Counter
 
 import numpy as np
 
+from rubricate.reports.design import pooled
 from rubricate.reports.gold import write_gold
 from rubricate.steps.freshness import remember_store
 from rubricate.steps.job import Job
@@ -15,7 +16,8 @@ from rubricate.study.rows import read_rows
 
 def run(job: Job) -> None:
     study, folder = job.study, job.study.results / "gold"
-    gold = load_gold(study, read_rows(study))
+    rows = read_rows(study)
+    gold = pooled(study, rows, load_gold(study, rows))
     place_new(Store(study.root), gold)
     assert study.config.gold
     write_gold(folder, gold, study.config.gold)

@@ -36,6 +36,7 @@ COMPARISONS: dict[type, Callable[..., Any]] = {
     ast.Gt: np.greater,
     ast.GtE: np.greater_equal,
 }
+TRUTH = {"false": "0", "true": "1"}
 QUOTED = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`([^`]*)`""")
 
 
@@ -98,7 +99,9 @@ def as_number(values: Any) -> np.ndarray:
     if isinstance(values, Labels):
         try:
             if values.codes.ndim == 1:
-                return values.mapped([float(level) for level in values.levels])
+                return values.mapped(
+                    [float(TRUTH.get(name.lower(), name)) for name in values.names]
+                )
         except ValueError:
             pass
         test = f"NAME == '{values.names[0]}'" if values.names else "NAME == 'LABEL'"
