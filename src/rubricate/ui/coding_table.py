@@ -110,7 +110,7 @@ class CodingTable:
             is_row = pc.equal(table[self.id_column], record_id).fill_null(False)
             at = pc.index(pc.and_(is_row, self._is_by(table, coder)), True).as_py()
             at = len(table) if at < 0 else at
-            row = {self.id_column: record_id, self.coder_column: coder}
+            row: dict[str, str | None] = {self.id_column: record_id, self.coder_column: coder}
             row |= next(iter(table.slice(at, 1).to_pylist()), {}) | cells
             new = pa.Table.from_pylist([row], table.schema)
             table = pa.concat_tables([table.slice(0, at), new, table.slice(at + 1)])
@@ -148,7 +148,7 @@ class CodingTable:
             draft = Draft(self.workspace)
             for at, value in self._lacking(self.workspace.study(), table).items():
                 draft.put("gold", *at, value=value)
-            draft.save()
+            draft.write()
 
 
 def coder_name(typed: str) -> str:

@@ -62,7 +62,7 @@ def _paths_in(node: Any, keys: tuple[str, ...], key: str = "") -> Iterator[str]:
 class Draft:
     def __init__(self, workspace: Workspace, files: dict[str, File] | None = None) -> None:
         self.workspace, self.config = workspace, str(workspace.config_path)
-        self.files = {name: file for name, file in (files or {}).items() if file.is_edited}
+        self.files = files or {}
 
     def content(self, name: str) -> dict[str, Any]:
         content = read_document(Path(name), self.file(name).text).content
@@ -138,7 +138,12 @@ class Draft:
             yield study
 
     def save(self) -> None:
-        with self.study(), Store(self.workspace.root).lock("editing"):
+        with self.study():
+            pass
+        self.write()
+
+    def write(self) -> None:
+        with Store(self.workspace.root).lock("editing"):
             edited = self.edited
             Problems(
                 f"{path} was changed elsewhere since this page was opened, so nothing was saved. "

@@ -87,7 +87,7 @@ def questions_of(study: Study) -> dict[str, Question]:
     codebook = codebook_of(study)
     variables = codebook.variables if codebook else {}
     return {
-        name: Question(field, variables.get(name) or Variable(type="text"))
+        name: Question(field, variables.get(name) or Variable.model_construct())
         for name, field in study.fields.items()
         if field.level != "nested" and (name in variables or name not in EXPLANATIONS)
     }

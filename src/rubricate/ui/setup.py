@@ -8,7 +8,7 @@ import msgspec
 
 from rubricate.errors import Problems, StudyError
 from rubricate.ui import forms
-from rubricate.ui.draft import Draft, Edit, File
+from rubricate.ui.draft import TEXT_KEYS, Draft, Edit, File
 from rubricate.ui.preview import preview
 from rubricate.ui.views import Visit, get, post
 
@@ -29,12 +29,14 @@ def _draft(visit: Visit, form: Form) -> Draft:
     draft = Draft(visit.workspace, form.files)
     for edit in form.edits:
         forms.apply(draft, edit)
+    # The others are read again, in case they were changed elsewhere.
+    draft.files = {name: file for name, file in draft.files.items() if file.is_edited}
     return draft
 
 
 def _located(draft: Draft, problem: str) -> dict[str, str]:
     """With the file and key that the problem names, as the form's `data-key` has them."""
-    for name in draft.files:
+    for name in [draft.config, *draft.named(*TEXT_KEYS)]:
         if found := re.match(rf"{re.escape(name)}(?:, line \d+)?: (?:([\w.-]+): )?(.*)", problem):
             key = (found[1] or "").split(".")
             with suppress(StudyError, LookupError, ValueError, TypeError):

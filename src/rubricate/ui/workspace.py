@@ -108,7 +108,9 @@ class Workspace:
                 future.set_result(make())
             except Exception as error:
                 future.set_exception(error)
-                kept.pop(key, None)
+                with self._keeping:
+                    if key in kept:
+                        del kept[key]
         return future.result()
 
     def rows_version(self, study: Study) -> object:

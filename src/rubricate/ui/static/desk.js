@@ -8,7 +8,7 @@ const texts = new Map();
 let rows = [];
 let at = 0;
 let active = 0;
-let busy = false;
+let early = null;
 let saving = Promise.resolve();
 
 const answerTo = (row, question) => row.answers?.[question.dataset.name] ?? null;
@@ -93,12 +93,22 @@ function save(answers) {
   return (saving = saving.then(work, work));
 }
 
-// A key that comes while the last one is at work was not meant for the text that follows.
+// Keys that come meanwhile wait their turn, but were not meant for the text that follows.
 async function act(work) {
-  if (busy) return;
-  busy = true;
-  await attempt(work);
-  busy = false;
+  if (early) return;
+  const place = at;
+  early = [];
+  await attempt(async () => {
+    await work();
+    while (early.length && at === place) await replay(early.shift());
+  });
+  early = null;
+}
+
+function replay(key) {
+  const target = document.activeElement;
+  if (target.matches("input") && key.length === 1) target.value += key;
+  else return meaningOf({ key, target })?.();
 }
 
 // What is typed and not yet entered is saved too.
@@ -146,14 +156,14 @@ function turn(step) {
 }
 
 function meaningOf({ key, target }) {
-  if (target.id === "note") return ["Enter", "Escape"].includes(key) && (() => save({}).then(mark));
+  if (target.id === "note") return ["Enter", "Escape"].includes(key) ? () => save({}).then(mark) : null;
   const isTyping = target.matches("input") && target.value !== "";
   if (key === "ArrowLeft" && !isTyping) return () => move(-1);
   if (!rows[at]) return null;
   if (key === "ArrowRight" && !isTyping) return () => move(1);
   if (key === "ArrowUp" || key === "ArrowDown") return () => turn(key === "ArrowUp" ? -1 : 1);
   const question = target.closest(".question") ?? asked(rows[at])[active];
-  if (key === "Enter") return !target.matches("a, button") && (() => enter(question));
+  if (key === "Enter") return target.matches("a, button") ? null : () => enter(question);
   if (target.matches("input")) return null;
   if (key === "Delete" || key === "Backspace") return () => answer(question, null, false);
   if (key.toLowerCase() === "n") return () => $("#note").focus();
@@ -164,9 +174,13 @@ function meaningOf({ key, target }) {
 addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
   const work = meaningOf(event);
-  if (work) event.preventDefault();
+  const isEarly = early && rows.length && (work || event.key.length === 1);
+  if (!work && !isEarly) return;
+  event.preventDefault();
   // A key that is held down would label text after text.
-  if (work && !event.repeat) act(work);
+  if (event.repeat) return;
+  if (isEarly) early.push(event.key);
+  else act(work);
 });
 on("click", ".question button", (button, event) => {
   const question = button.closest(".question");
