@@ -7,7 +7,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from itertools import count
 from time import monotonic
 
@@ -59,6 +59,7 @@ class Live:
         self.undecided: list[Pack] = []
         self.quiet_until = 0.0
         self._order = count()
+        self._signals = ExitStack()
         self._checks_clipping = self.plan.definition.kind == "openai_compatible"
 
     def send(self, keys: list[int], recorder: Recorder, offline: bool) -> None:
@@ -70,7 +71,8 @@ class Live:
         else:
             import uvloop
 
-            uvloop.run(self._run(offline))
+            with self._signals:
+                uvloop.run(self._run(offline))
 
     async def _run(self, offline: bool) -> None:
         self.loop = asyncio.get_running_loop()
@@ -87,6 +89,8 @@ class Live:
         feeder = asyncio.create_task(self._feed(caller))
         if sys.platform != "win32" and threading.current_thread() is threading.main_thread():
             for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                # uvloop leaves its handler behind, which would swallow a later Ctrl-C.
+                self._signals.callback(signal.signal, number, signal.getsignal(number))
                 self.loop.add_signal_handler(number, self._interrupt)
         landing_by = None
         for tick in count(1):
