@@ -17,8 +17,7 @@ class Publishing:
 
     @property
     def report_inputs(self) -> list[str]:
-        study = self.study
-        runs = [*study.runs.values(), *study.imported.values()]
+        study, runs = self.study, self.study.all_runs
         # A change of provider that matters reaches the report through the runs.
         settings = study.config.model_dump(exclude={"providers", "budget", "runs"})
         notes = [study.root / "store" / "notes.jsonl"]

@@ -185,6 +185,10 @@ class Study:
     def gold_files(self) -> list[Path]:
         return [self.folder / path for path in self.config.gold.path] if self.config.gold else []
 
+    @property
+    def all_runs(self) -> list[Run | ImportedRun]:
+        return [*self.runs.values(), *self.imported.values()]
+
     def any_run(self, name: str) -> Run | ImportedRun:
         return self.imported.get(name) or self.runs[name]
 

@@ -53,7 +53,7 @@ class Scale:
 class Canvas:
     marks: list[str] = field(default_factory=list)
 
-    def add(self, tag: str, content: str = "", **attributes: float | str) -> None:
+    def add(self, tag: str, content: str = "", /, **attributes: float | str) -> None:
         pairs = (
             f'{name.replace("_", "-")}="{value if isinstance(value, str) else round(value, 1)}"'
             for name, value in attributes.items()

@@ -20,6 +20,7 @@ from rubricate.reports.page.blocks import (
     Paragraph,
     Section,
     Table,
+    Text,
     Verbatim,
     count,
     counted,
@@ -229,8 +230,8 @@ def notes(found: Findings) -> Iterator[Block]:
     if written and not found.shows_texts:
         yield Paragraph(f"Left out, since notes may quote the texts: {len(written):,}.")
     elif written:
-        rows = [
-            [[note.timestamp[:10]], note.author, note.run, [found.scrub(note.message)]]
+        rows: list[list[Text]] = [
+            [note.timestamp[:10], note.author, note.run, [found.scrub(note.message)]]
             for note in written
         ]
         yield Table("", ["Date", "Author", "Run", "Note"], rows)

@@ -60,7 +60,7 @@ class Findings:
         self.study, self.config, self.store = study, study.config, Store(study.root)
         self.scrub = Scrubber(study)
         self.shows_texts = study.config.sharing.texts
-        self.all_runs: list[Run | ImportedRun] = [*study.runs.values(), *study.imported.values()]
+        self.all_runs = study.all_runs
         self.finished = {
             run.name: Finished(run, read_json(run.folder / SUMMARY))
             for run in self.all_runs

@@ -233,6 +233,6 @@ def _checklist(a: Account, model: str) -> Table:
         ("F.1", "Code", [a.code()]),
         ("G.1", "Interests", [Blank("funding, free credits, and ties to AI companies")]),
     ]
-    rows = [[item, topic, _sentences(*answer)] for item, topic, answer in items]
+    rows: list[list[Text]] = [[item, topic, _sentences(*answer)] for item, topic, answer in items]
     note = "The core items of GUIDE-LLM v1.0. Its authors' form has the full wording of each."
     return Table(f"GUIDE-LLM checklist: {model}", ["Item", "Topic", "Answer"], rows, note)
