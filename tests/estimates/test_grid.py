@@ -40,7 +40,7 @@ def study(tmp_path_factory):
         runs={"audit": {}, "soups": {"protocol": "variants", "texts_file": "soups.txt"}},
         gold={"columns": {"label": "human"}, "split": {"test": 1}, "sampling": "random"},
         estimates={
-            "labels": estimate | {"share": "label", "by": "party"},
+            "labels": estimate | {"share": "label", "by": "party", "threshold": 0.7},
             "overall": estimate | {"share": "label"},
             "slope": estimate | {"formula": "I(label == 'yes') ~ party"},
         },
@@ -70,6 +70,8 @@ def test_two_changes_flip_the_naive_conclusion_and_none_the_corrected(study):
     columns = ("kind", "sign_agreement", "status", "fewest_changes", "flipping_cells")
     assert [naive[name] for name in columns] == ["naive", "0.75", "flips", "2", CELLS[3]]
     assert [corrected[name] for name in columns] == ["corrected", "1", "no_flip", "", ""]
+    share = about(study, "labels/robustness", "yes: a")[0]
+    assert (naive["threshold"], share["threshold"], share["status"]) == ("0", "0.7", "flips")
 
 
 def test_placebos(study):

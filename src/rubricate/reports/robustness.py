@@ -48,9 +48,10 @@ def write_robustness(folder: Path, cells: list[Cell], threshold: float) -> list[
             place = {"rank": rank if isfinite(value) else None, "is_reference": cell is cells[0]}
             names = {"quantity": quantity, "cell": cell.name}
             curve.append(names | cell.settings | figures(finding) | place)
+        side = 0 if any(len(finding.groups) == 2 for finding in found) else threshold
         for kind in ("naive", "corrected"):
             estimates = [getattr(finding, kind) for finding in found]
-            row = _agreement([cell.name for cell in cells], settings, estimates, threshold)
+            row = _agreement([cell.name for cell in cells], settings, estimates, side)
             summary.append(row | {"quantity": quantity, "kind": kind})
     columns = ["quantity", "cell", *dimensions, *FIGURES, "rank", "is_reference", "note"]
     write_rows(curve, folder / "cells.csv", columns)

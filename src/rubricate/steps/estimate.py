@@ -1,5 +1,6 @@
 """A run's answers, the gold set and the input's columns to all estimates on that run."""
 
+from collections import Counter
 from functools import lru_cache
 from pathlib import Path
 
@@ -84,11 +85,9 @@ def _estimate(evidence: Evidence, estimand: Estimand, path: Path) -> list[str]:
         write_rows(placebos, folder / "placebo.csv", PLACEBO_COLUMNS)
     if len(cells) > 1:
         summary = write_robustness(folder, cells, settings.threshold)
-        flips = [row["status"] == "flips" for row in summary if row["kind"] == "corrected"]
-        lines.append(
-            f"Over {len(cells)} runs, {sum(flips)} of {len(flips)} corrected conclusions flip: "
-            f"{folder / 'robustness.csv'}"
-        )
+        verdicts = Counter(row["status"] for row in summary if row["kind"] == "corrected")
+        counts = ", ".join(f"{count:,} {status}" for status, count in verdicts.items())
+        lines.append(f"Over {len(cells)} runs, corrected: {counts}: {folder / 'robustness.csv'}")
     return lines
 
 

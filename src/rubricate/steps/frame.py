@@ -170,5 +170,5 @@ class Planner:
         widths = share_widths(self.counts, size, **self.assumed)
         return [
             f"\nWith {size:,} coded holdout rows, expect 95% intervals for shares that are "
-            f"{widths.min():.3f} to {widths.max():.3f} wide, {self.basis}"
+            f"up to {widths.max():.3f} wide, {self.basis}"
         ]

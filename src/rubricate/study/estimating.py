@@ -37,7 +37,8 @@ class EstimateSection(Section):
     level: Annotated[float, Field(gt=0, lt=1)] = 0.95
     """The confidence level."""
     threshold: float = 0
-    """For the robustness tables: a conclusion is the side of this value that an estimate is on."""
+    """For the robustness tables: a conclusion is the side of this value that an estimate is on.
+    Differences between groups are always compared with 0."""
     placebo: str | None = None
     """A run of the same protocol with a `texts_file` of irrelevant texts."""
 
