@@ -1,9 +1,11 @@
 """The shipped profile on a real SLURM. Start one with `scripts/one_node_slurm.sh start`."""
 
 import csv
+import os
 import re
 import shlex
 import subprocess
+from datetime import datetime
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -37,8 +39,14 @@ def jobs(study):
     """What SLURM knows of the study's jobs, oldest first."""
     lines = slurm("scontrol", "--oneliner", "show", "job").splitlines()
     found = [dict(re.findall(r"(\w+)=(\S*)", line)) for line in lines]
-    own = [job for job in found if job.get("WorkDir") == str(study.folder)]
+    # An earlier test may have had a folder of this name.
+    made = datetime.fromtimestamp((study.folder / "Snakefile").stat().st_mtime).isoformat()
+    own = [j for j in found if j.get("WorkDir") == str(study.folder) and j["SubmitTime"] > made]
     return sorted(own, key=lambda job: int(job["JobId"]))
+
+
+def working_folders():
+    return {Path(os.path.realpath(link)) for link in Path("/proc").glob("[0-9]*/cwd")}
 
 
 def replies(study):
@@ -70,6 +78,7 @@ def test_shards_with_llama_cpp_survive_a_cancelled_job(tmp_path):
 
     process = study.start(*SLURM)
     wait_until(lambda: len(counts := replies(study)) == 2 and min(counts) >= 1, seconds=180)
+    assert study.folder / "config" in working_folders()
     slurm("scancel", jobs(study)[0]["JobId"])
     assert max(replies(study)) < len(rows) / 2
     output = finish(process).output
@@ -77,9 +86,8 @@ def test_shards_with_llama_cpp_survive_a_cancelled_job(tmp_path):
     assert "(CANCELLED). Resuming, try 2" in output and "interrupted" not in output
     assert [job["JobState"] for job in jobs(study)] == ["CANCELLED", "COMPLETED", "COMPLETED"]
     assert all(f"SLURM job {job['JobId']}," in output for job in jobs(study))
-    assert str(model) + " --host" not in "".join(
-        line for line in slurm("ps", "-eo", "ppid,args").splitlines() if line.split()[0] == "1"
-    )
+    assert len(list((study.folder / "logs/servers").iterdir())) == 3
+    assert study.folder / "config" not in working_folders()
     local.snakemake()
     assert "ok" in local.statuses("full").values()
     assert sum(replies(study)) == sum(replies(local))
