@@ -110,7 +110,7 @@ def test_from_an_uploaded_table_to_the_report(tmp_path, page):
         expect(page.locator("#end")).to_contain_text("All done")
         go(page, "Adjudicate")
         assert text_number(page, 1) == first
-        expect(page.locator("#notes")).to_have_text("first notes: 3 readings")
+        expect(page.locator("#notes")).to_have_text("Note from first: 3 readings")
         shoot("adjudicate")
         page.keyboard.press(str(right + 1))
         expect(page.locator("#end")).to_contain_text("All done")

@@ -10,6 +10,7 @@ from contextlib import suppress
 import httpx
 import pytest
 from apps import App
+from PIL import Image
 from studies import LABELS, Study, kill, texts, wait_until
 
 from rubricate.study.gold_tables import read_gold
@@ -97,6 +98,15 @@ def test_gold_columns_of_a_legacy_input_stay_beside_the_apps(tmp_path):
     gold = gold_of(study)
     assert gold.labels("label").to_pylist() == ["yes", "no"]
     assert list(gold.coders("label")) == ["a", "b", "Zoë"]
+
+
+def test_an_attached_picture_is_shown_with_its_row(tmp_path):
+    table = {"attachment": {"column": "scan"}}
+    study = Study(tmp_path, [texts(1)[0] | {"scan": "a.png"}], providers=LOCAL, input=table)
+    Image.new("RGB", (8, 8)).save(tmp_path / "config/a.png")
+    with App(study) as app:
+        picture = app.client.get(app.ask("/code/text", id="d0")["file"]["url"])
+    assert picture.content == (tmp_path / "config/a.png").read_bytes()
 
 
 @pytest.fixture(scope="module")

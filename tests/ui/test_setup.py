@@ -112,5 +112,6 @@ def test_cancelling_stops_the_workflow_and_its_batch(app, study, running):
     app.ask("/run/start", {})
     wait_until(lambda: "waiting for batches" in app.ask("/run/status")["html"], pause=0.3)
     assert "1 batch(es) cancelled" in app.ask("/run/cancel", {"run": "full"})["lines"][-1]
-    assert app.ask("/run/workflow")["state"] == "stopped"
+    ended = app.ask("/run/workflow")
+    assert ended["state"] == "stopped" and "Interrupted" in ended["output"]
     assert server.count("cancel") == 1

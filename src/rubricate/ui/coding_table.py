@@ -8,6 +8,7 @@ import codecs
 import os
 import re
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -15,6 +16,7 @@ import pyarrow.compute as pc
 
 from rubricate.errors import StudyError
 from rubricate.files import replacing
+from rubricate.protocol.definition import digest
 from rubricate.results.write import FORMULA, csv_header, csv_rows
 from rubricate.store.store import Store
 from rubricate.study import tables
@@ -106,7 +108,7 @@ class CodingTable:
         cells = {self.columns[n]: self.questions[n].cell(given) for n, given in answers.items()}
         cells |= {} if note is None else {NOTE: note.strip() or None}
         with _in_turn, Store(self.study.root).lock("coding"):
-            table = self._read()
+            table = self._remembered(self._read)
             is_row = pc.equal(table[self.id_column], record_id).fill_null(False)
             at = pc.index(pc.and_(is_row, self._is_by(table, coder)), True).as_py()
             at = len(table) if at < 0 else at
@@ -114,8 +116,16 @@ class CodingTable:
             row |= next(iter(table.slice(at, 1).to_pylist()), {}) | cells
             new = pa.Table.from_pylist([row], table.schema)
             table = pa.concat_tables([table.slice(0, at), new, table.slice(at + 1)])
-            self._write(table.combine_chunks())
+            table = table.combine_chunks()
+            self._write(table)
+            self._remembered(lambda: table)
             self._name_in_config(table)
+
+    def _remembered(self, read: Callable[[], pa.Table]) -> pa.Table:
+        """Bytes that this process wrote need no parsing. Only under the lock do they hold still."""
+        content = self.path.exists() and digest(self.path.read_bytes())
+        version = content, self.id_column, self.coder_column, self.columns
+        return self.workspace.remembered("coding table", version, read)
 
     def _write(self, table: pa.Table) -> None:
         with replacing(self.path) as scratch, scratch.open("wb") as file:

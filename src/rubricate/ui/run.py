@@ -33,7 +33,7 @@ def _counted(visit: Visit, count: Callable[[Path | None], dict[str, Any]]) -> di
     files += [run.folder / "run_reports" for run in runs]
     version = [study.config, file_states(study, files)]
     return workspace.remembered(
-        count.__name__, version, lambda: workspace.apart(count, workspace.configfile)
+        count.__name__, version, lambda: workspace.worker.call(count, workspace.configfile)
     )
 
 
@@ -71,7 +71,7 @@ def approve(visit: Visit) -> dict[str, Any]:
         raise StudyError("The limit is a sum of dollars, such as 5 or 0.50.")
     if not asked.runs:
         raise StudyError("Tick the runs to approve.")
-    return workspace.apart(review.approve, workspace.configfile, asked.runs, usd, asked.mark)
+    return workspace.worker.call(review.approve, workspace.configfile, asked.runs, usd, asked.mark)
 
 
 @post("/run/start")

@@ -57,7 +57,7 @@ def serve(configfile: Path | None, port: int, browser: bool) -> None:
 async def _listen(workspace: Workspace, listener: socket.socket, browser: bool) -> None:
     loop, ended = asyncio.get_running_loop(), asyncio.Event()
     loop.set_default_executor(ThreadPoolExecutor(THREADS))
-    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for ending in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(ending, ended.set)
     app = make_app(workspace)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)

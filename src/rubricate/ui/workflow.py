@@ -8,6 +8,7 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
+from rubricate.steps.command import CHATTER
 from rubricate.steps.messages import EXIT_STATUS
 
 CORES = "2"
@@ -68,4 +69,5 @@ class Workflow:
             return ""
         with self.log.open("rb") as log:
             log.seek(max(0, self.log.stat().st_size - TAIL_BYTES))
-            return log.read().decode(errors="replace").strip()
+            lines = log.read().decode(errors="replace").splitlines()
+        return "\n".join(line for line in lines if not line.startswith(CHATTER)).strip()

@@ -4,13 +4,9 @@ All that is held here can be read again from the study's files, and is once they
 """
 
 import mmap
-import multiprocessing
-import os
-import signal
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
+from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -26,6 +22,7 @@ from rubricate.steps.signature import file_states
 from rubricate.study.load import DEFAULT_CONFIG, load_study
 from rubricate.study.model import Study
 from rubricate.study.rows import BLANK, Rows, read_rows
+from rubricate.ui.worker import Worker
 from rubricate.ui.workflow import Workflow
 
 Value = TypeVar("Value")
@@ -63,17 +60,6 @@ def _hold(study: Study) -> HeldRows:
     return rows
 
 
-def _end_with_parent() -> None:
-    def wait() -> None:
-        parent = multiprocessing.parent_process()
-        assert parent
-        parent.join()
-        os._exit(0)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=wait, daemon=True).start()
-
-
 @dataclass
 class Workspace:
     configfile: Path | None
@@ -82,9 +68,9 @@ class Workspace:
         self.root = Path()
         self.config_path = self.configfile or DEFAULT_CONFIG
         self.workflow = Workflow(self.root, self.configfile)
+        self.worker = Worker()
         self._kept: dict[str, dict[str, Future[Any]]] = {}
         self._keeping = threading.Lock()
-        self._pool: ProcessPoolExecutor | None = None
 
     def study(self) -> Study:
         return load_study(self.configfile, self.root)
@@ -119,17 +105,6 @@ class Workspace:
 
     def rows(self, study: Study) -> HeldRows:
         return self.remembered("rows", self.rows_version(study), lambda: _hold(study))
-
-    def apart(self, function: Callable[..., Value], *arguments: Any) -> Value:
-        """Call in another process, where planning a large run does not hold up the coders."""
-        with self._keeping:
-            context = multiprocessing.get_context("spawn")
-            pool = self._pool = self._pool or ProcessPoolExecutor(1, context, _end_with_parent)
-        try:
-            return pool.submit(function, *arguments).result()
-        except BrokenProcessPool:
-            self._pool = None
-            raise StudyError("Counting was cut short, perhaps for lack of memory.") from None
 
 
 WORKSPACE = web.AppKey("workspace", Workspace)

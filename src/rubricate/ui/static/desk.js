@@ -47,9 +47,10 @@ function showRow(row, { cells, file }) {
   else if (file) parts.push(Object.assign(element("a", "Open the PDF"), { href: file.url, target: "_blank" }));
   $("#text").replaceChildren(...parts);
   $("#text").scrollTop = 0;
+  scrollTo(0, 0);
   $("#note").value = row.note ?? "";
   const notes = Object.entries(row.notes ?? {});
-  $("#notes").replaceChildren(...notes.map(([coder, note]) => element("p", `${coder} notes: ${note}`, "hint")));
+  $("#notes").replaceChildren(...notes.map(([coder, note]) => element("p", `Note from ${coder}: ${note}`, "hint")));
   for (const question of questions) {
     question.hidden = !asked(row).includes(question);
     const votes = Object.entries(row.votes?.[question.dataset.name] ?? {});
@@ -79,6 +80,7 @@ function mark() {
     const chosen = [answerTo(row, question)].flat();
     for (const button of $$("button", question)) button.ariaPressed = chosen.includes(button.value);
   }
+  if (active) asked(row)[active].scrollIntoView({ block: "nearest" });
   const input = $("input", asked(row)[active]);
   if (input) input.focus();
   else document.activeElement.blur();
