@@ -88,9 +88,9 @@ class _FunctionCaller:
                 f"{name} returned {type(value).__name__} with no text. Return the reply's text, "
                 'or a dict that has it under "response_text".',
             )
-        counts = {key: given[key] for key in COUNTS if key in given}
+        facts = {key: given[key] for key in (*COUNTS, "model") if key in given}
         body = encode(
-            {"response_text": text.encode(errors="replace").decode()} | counts, enc_hook=_plain
+            {"response_text": text.encode(errors="replace").decode()} | facts, enc_hook=_plain
         )
         if len(body) > MAX_REPLY_BYTES:
             raise Fault("doubtful", f"{name} returned more than {MAX_REPLY_BYTES:,} bytes.")

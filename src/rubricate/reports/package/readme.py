@@ -57,7 +57,7 @@ RULES = {
     "comparisons": "compare",
     "estimates": "estimate",
 }
-PAGE_LINES, PAGE_COLUMNS = 66, 100
+PAGE_LINES, PAGE_COLUMNS = 56, 100
 
 
 def _title(found: Findings) -> str:
@@ -259,6 +259,6 @@ def write_pdf(package: Path) -> None:
         canvas = Canvas()
         for at, line in enumerate(lines[start : start + PAGE_LINES]):
             weight = "bold" if line.startswith("#") else "normal"
-            canvas.text(70, 60 + 15 * at, line.lstrip("# "), font_weight=weight)
-        writer.append(io.BytesIO(vl_convert.svg_to_pdf(canvas.svg(1123, 794))))
+            canvas.text(56, 56 + 13 * at, line.lstrip("# "), font_weight=weight, font_size="9.5")
+        writer.append(io.BytesIO(vl_convert.svg_to_pdf(canvas.svg(842, 595))))
     writer.write(package / "README.pdf")

@@ -103,4 +103,6 @@ class Canvas:
 
 def _tick(value: float, form: str) -> str:
     """`form` is `%`, `$` or nothing."""
+    if form == "$" and abs(value - round(value, 2)) < 1e-12:
+        return f"${value:,.2f}"
     return f"{100 * value:.6g}%" if form == "%" else f"{form}{value:,.7g}"

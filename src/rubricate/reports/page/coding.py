@@ -120,7 +120,8 @@ def failures(found: Findings) -> Iterator[Block]:
     for one in failing[:MOST_RUNS_CHARTED] if found.shows_texts else ():
         source = f"runs/{one.name}/outputs/failures.jsonl"
         shown = {"record_id": "Id", "status": "Status", "message": "Cause", "raw_reply": "Reply"}
-        yield cases(found, f"Failures of {one.name}", _json_lines(found, source), shown, source)
+        listing = cases(found, "", _json_lines(found, source), shown, source)
+        yield Section(f'The failed rows of "{one.name}"', [listing], True)
 
 
 def _json_lines(found: Findings, source: str) -> Iterator[Row]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import islice, takewhile
+from math import floor, log10
 
 from rubricate.reports.page import charts
 from rubricate.reports.page.blocks import (
@@ -14,12 +15,14 @@ from rubricate.reports.page.blocks import (
     counted,
     joined,
     number,
+    real,
     with_limits,
 )
 from rubricate.reports.page.findings import Findings, Row
 from rubricate.study.estimating import EstimateSection
 
 FEW, MOST_CHARTED, MOST_CURVES, MOST_TABLED = 6, 40, 4, 2000
+CONCLUSIONS = {"no_flip": "holds", "reference_failed": "no reference"}
 
 
 def subject(settings: EstimateSection) -> str:
@@ -92,14 +95,25 @@ def _compared(
     rest = " The table has the other rows." * (len(charted) < len(rows))
     yield Figure(title, svg, f"Lines are {level}.{rest}", name, source)
     noted = any(row["note"] for row in rows)
-    cells = [
-        [row["label"], number(row["naive"]), with_limits(row, "estimate", "ci"), number(row["se"])]
-        + [row["note"]] * noted
-        for row in rows
-    ]
+    cells = [[row["label"], *_figures(row), *[row["note"]] * noted] for row in rows]
     columns = ["Quantity", "Naive", "Corrected", "Standard error"] + ["Note"] * noted
-    table = Table(title, columns, cells, f"Brackets hold {level}.", name, source)
+    cut = f" These are the first rows of results/{source}." * (len(rows) == MOST_TABLED)
+    table = Table(title, columns, cells, f"Brackets hold {level}.{cut}", name, source)
     yield table if len(rows) <= FEW else Section("The same as a table", [table], True)
+
+
+def _form(size: str) -> str:
+    """Three decimals, or as many as a figure of this size needs for two digits."""
+    return f".{max(3, min(12, 1 - floor(log10(abs(real(size) or 1)))))}f"
+
+
+def _figures(row: Row) -> list[str]:
+    form = _form(row["se"])
+    return [
+        number(row["naive"], form),
+        with_limits(row, "estimate", "ci", form),
+        number(row["se"], form),
+    ]
 
 
 def _axis(settings: EstimateSection, signed: bool) -> str:
@@ -144,8 +158,8 @@ def _robustness(found: Findings, name: str) -> Iterator[Block]:
         [
             [
                 row["quantity"],
-                row["status"],
-                *(number(row[key]) for key in spread),
+                CONCLUSIONS.get(row["status"], row["status"]),
+                *(number(row[key], _form(row["median"])) for key in spread),
                 number(row["sign_agreement"], ".0%"),
             ]
             for row in rows

@@ -9,7 +9,7 @@ from rubricate.reports.page.findings import Findings, Finished, Row
 from rubricate.reports.page.web import Headline
 from rubricate.study.model import Run
 
-MOST_FIELDS = 3
+MOST_FIELDS, MOST_RUNS = 3, 2
 WEAK, FEWEST_ROWS = 0.5, 5
 
 
@@ -54,8 +54,10 @@ def headlines(found: Findings) -> Iterator[Headline]:
 def attention(found: Findings) -> Iterator[Text]:
     """The gravest first."""
     yield from _missing(found)
-    for one in found.corpus:
-        yield from _of_run(one)
+    troubled = [(one.name, lines) for one in found.corpus if (lines := [*_of_run(one)])]
+    yield from (line for _, lines in troubled[:MOST_RUNS] for line in lines)
+    if others := [name for name, _ in troubled[MOST_RUNS:]]:
+        yield f"More runs have such gaps: {listed(others)}."
     yield from _of_scores(found)
     for name, summary in found.comparisons.items():
         yield from (f'Comparison "{name}": {note}' for note in summary["notes"])
