@@ -32,6 +32,7 @@ FAULTS = {
     "call": ({"formula": f"{YES} ~ open('ran', 'w')"}, "is not allowed"),
     "attribute": ({"formula": f"{YES} ~ I(size.to_csv('ran'))"}, "is not allowed"),
     "module": ({"formula": f"{YES} ~ np.save('ran', size)"}, "is not allowed"),
+    "explosion": ({"formula": f"{YES} ~ (party + size + label)**99"}, "too many terms"),
     "braces": ({"formula": "{__import__('os').mkdir('ran')} ~ label"}, "is not allowed"),
     "nested": ({"formula": f"{YES} ~ C(party, Treatment(open('ran', 'w')))"}, "is not allowed"),
 }

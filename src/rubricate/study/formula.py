@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
-from itertools import product
+from itertools import pairwise, product
 from math import prod
 from typing import Self
 
@@ -14,6 +14,7 @@ from rubricate.study.expression import Data, Expression, Labels, Values, as_numb
 
 INTERCEPT = "Intercept"
 MOST_COLUMNS = 200
+MOST_CROSSINGS = 12
 EXAMPLE = "Write it as in \"I(topic == 'education') ~ party + year\"."
 
 Term = tuple[Expression, ...]
@@ -45,6 +46,7 @@ class Formula:
         from formulaic.errors import FormulaicError
 
         try:
+            _refuse_explosion(text)
             parsed = formulaic.Formula(text)
             sides = [getattr(parsed, side, None) for side in ("lhs", "rhs")]
             if not all(isinstance(side, formulaic.SimpleFormula) and side for side in sides):
@@ -98,6 +100,17 @@ class Formula:
                 columns.append(reduce(np.multiply, (c for _, c in chosen), np.ones(len(y))))
                 sources.append({name for factor in term for name in factor.names})
         return Matrix(y, np.reshape(columns, (len(columns), len(y))).T, names, sources)
+
+
+def _refuse_explosion(text: str) -> None:
+    """Powers and products of terms are multiplied out in full before they can be counted."""
+    from formulaic.parser.algos.tokenize import tokenize
+
+    tokens = [token.token for token in tokenize(text)]
+    powers = [after for before, after in pairwise(tokens) if before in ("**", "^")]
+    crossed = tokens.count("*") + tokens.count("(") + len(powers)
+    if crossed > MOST_CROSSINGS or len(powers) > 1 or set(powers) - {"1", "2", "3"}:
+        raise StudyError("this multiplies out to too many terms. List the ones that you need.")
 
 
 def _columns(text: str, values: Values, contrasts: bool) -> Iterator[tuple[str, np.ndarray]]:
