@@ -36,6 +36,16 @@ variables:
     # between categories
     - {label: no, definition: 'It''s'}
     - bare
+    type: multi
+  tone:
+    categories:
+      - label: calm
+      - label: angry
+        definition: |
+          Loud.
+
+    # before type
+    type: ordinal
 last: é😀"""
 VALUES = [
     "",
@@ -70,7 +80,7 @@ def parent_of(content, at):
     return content
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(60))
 def test_any_sequence_of_edits_changes_just_those_values(seed, tmp_path):
     chance, text, expected = random.Random(seed), TEXT, read(TEXT)
     for turn in range(8):

@@ -124,7 +124,7 @@ def _end(text: str, node: Any) -> int:
         return node.end_mark.index
     key, last = _entries(node)[-1]
     # An alias has the marks of its anchor, which stands earlier.
-    return max(_end(text, last), key.end_mark.index)
+    return max(_end(text, last), 0 if key is last else key.end_mark.index)
 
 
 def _line_end(text: str, index: int) -> int:

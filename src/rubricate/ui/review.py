@@ -18,7 +18,9 @@ from rubricate.study.load import load_study
 
 def status(configfile: Path | None) -> dict[str, Any]:
     study = load_study(configfile)
-    return study_status(study, list(study.runs.values()), refresh=False)
+    runs = list(study.runs.values())
+    paid = [run.name for run in runs if not run.protocol.provider.is_free(run.execution)]
+    return study_status(study, runs, refresh=False) | {"paid": paid}
 
 
 def _mark(offer: Offer) -> str:

@@ -38,7 +38,7 @@ function showEdited() {
 
 function fit(area) {
   area.style.height = "auto";
-  area.style.height = `${area.scrollHeight + 2}px`;
+  area.style.height = `${area.scrollHeight + area.offsetHeight - area.clientHeight}px`;
 }
 
 // One at a time, and with the fields frozen, so that nothing typed meanwhile is lost.
