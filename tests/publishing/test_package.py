@@ -124,14 +124,19 @@ def test_verify_checks_a_study(built, tmp_path):
 @pytest.mark.slow
 def test_in_a_new_environment_the_package_rebuilds_and_packages_itself(built, tmp_path):
     package = moved(built.whole, tmp_path)
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
+    subprocess.run([sys.executable, "-m", "venv", tmp_path / "bare"], check=True)
     ended = reproduce(package, tmp_path / "bare/bin/python")
     assert ended.returncode == 0 and "Installing" in ended.stdout, ended.stdout
     assert tables_in(package / "rebuilt/results") == own_tables(built.whole)
 
-    # There, rubricate came from a wheel.
-    command = [package / ".venv/bin/snakemake", "--cores", "2", "replication"]
-    subprocess.run([*command, "--config", "offline=true"], cwd=package / "rebuilt", check=True)
+    # The same once more, by a rubricate that came from a wheel.
+    install = ["install", "--no-deps", "--target", tmp_path / "wheel", package / "software"]
+    subprocess.run([tmp_path / "bare/bin/python", "-m", "pip", *install], check=True)
+    again = Study(package / "rebuilt")
+    again.environment = {"PYTHONPATH": str(tmp_path / "wheel")}
+    (tmp_path / "wheel/rubricate/bundled/LICENSE").write_text("from the wheel")
+    again.snakemake("replication", "--config", "offline=true")
+    (package / "software/LICENSE").write_text("from the wheel")
 
     def software(folder):
         files = filter(Path.is_file, (folder / "software").rglob("*"))

@@ -15,14 +15,13 @@ import msgspec
 import numpy as np
 
 from rubricate.files import read_json
-from rubricate.protocol.definition import Definition
+from rubricate.protocol.definition import DEFINITION, Definition
 from rubricate.protocol.packing import BYTES_PER_TOKEN, Packer, Unit
 from rubricate.protocol.request import Attachment, Request
 from rubricate.study.provider import Execution
 from rubricate.study.schema import AnswerField
 
 OUTLINE = "plan.json"
-DEFINITION = "project_snapshot/protocol.json"
 ROWS = "input_snapshot/canonical_input.parquet"
 ROW_UNITS = "input_snapshot/row_units.npy"
 UNITS = "input_snapshot/units.jsonl"

@@ -6,6 +6,9 @@ from typing import Any, Literal
 
 import msgspec
 
+DEFINITION = "project_snapshot/protocol.json"
+"""Where a run's folder has it."""
+
 
 def digest(data: bytes) -> str:
     """128 bits of SHA-256, the hash of rows and protocols."""

@@ -11,11 +11,10 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from rubricate.files import read_json
+from rubricate.results.conventions import MERGED, SUMMARY
 from rubricate.study.rows import ID
 from rubricate.study.schema import AnswerField, fields_from_json
 from rubricate.study.tables.values import Column
-
-MERGED, SUMMARY = "outputs/merged.parquet", "run_reports/run_summary.json"
 
 
 @dataclass(frozen=True)

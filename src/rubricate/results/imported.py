@@ -10,7 +10,7 @@ import pyarrow as pa
 from rubricate.errors import Problems, StudyError
 from rubricate.protocol.definition import digest
 from rubricate.results.columns import Layout
-from rubricate.results.summary import evaluation_metrics, statuses
+from rubricate.results.summary import evaluation_metrics, label_counts, statuses
 from rubricate.study.gold_tables import answer_fields_named
 from rubricate.study.labels import BLANK, UNKNOWN, Vocabulary
 from rubricate.study.linking import Linked, link, rows_at
@@ -79,6 +79,7 @@ def read_imported(study: Study, rows: Rows, run: ImportedRun) -> Imported:
         "fields": [asdict(field) for field in fields.values()],
         "rows": len(inputs),
         "statuses": statuses(merged),
+        "label_counts": label_counts(list(fields.values()), merged),
         "evaluation_metrics": evaluation_metrics(study, list(fields.values()), inputs, merged),
     }
     return Imported(merged, failures, summary)

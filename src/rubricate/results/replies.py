@@ -87,8 +87,13 @@ class Replies:
             **tokens,
             "actual_usage_cost_usd": int(self._shares("pico").sum()) / PICO,
             "models_returned": sorted(pc.unique(calls["model"]).drop_null().to_pylist()),
-            "answered_at": last and datetime.fromtimestamp(last, UTC).isoformat(timespec="seconds"),
+            "first_answered_at": _moment(pc.min(calls["at"]).as_py()),
+            "answered_at": _moment(last),
         }
+
+
+def _moment(at: float | None) -> str | None:
+    return datetime.fromtimestamp(at, UTC).isoformat(timespec="seconds") if at else None
 
 
 def read_replies(tally: Tally, entries: Iterable[Entry]) -> Replies:

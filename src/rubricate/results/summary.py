@@ -7,12 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rubricate.dispatch.plan import DROPPED, Plan
-from rubricate.results.columns import Layout
-from rubricate.study.labels import BLANK, Vocabulary
+from rubricate.results.columns import NOT_VOTED, Layout
+from rubricate.study.labels import BLANK, Vocabulary, spelling
 from rubricate.study.model import Study
 from rubricate.study.rows import ID, POSITION, source_of
 from rubricate.study.schema import AnswerField
 from rubricate.study.tables import LINE
+
+MOST_COUNTED, BINS = 40, 12
 
 
 def statuses(merged: pa.Table) -> dict[str, int]:
@@ -21,6 +23,30 @@ def statuses(merged: pa.Table) -> dict[str, int]:
         item["values"]: item["counts"] for item in pc.value_counts(merged["status"]).to_pylist()
     }
     return {"ok": 0} | dict(sorted(counts.items()))
+
+
+def label_counts(fields: list[AnswerField], merged: pa.Table) -> dict[str, list[tuple[str, int]]]:
+    """For each field but free text, the commonest labels, or ranges of numbers, with their rows."""
+    columns = {f: merged[f.column] for f in fields if f.level not in NOT_VOTED}
+    return {
+        field.name: _counts(field, column)
+        + [("(no answer)", column.null_count)] * bool(column.null_count)
+        for field, column in columns.items()
+    }
+
+
+def _counts(field: AnswerField, column: pa.ChunkedArray) -> list[tuple[str, int]]:
+    values = (pc.list_flatten(column) if field.level == "multi" else column).drop_null()
+    tallied = pc.value_counts(values)
+    if field.family == "number" and len(tallied) > BINS * 2:
+        heights, edges = np.histogram(values.to_numpy(), BINS)
+        return [(f"{edges[i]:.4g} to {edges[i + 1]:.4g}", int(n)) for i, n in enumerate(heights)]
+    found = {item["values"]: item["counts"] for item in tallied.to_pylist()}
+    pairs = list((dict.fromkeys(field.labels, 0) | dict(sorted(found.items()))).items())
+    if field.level in ("nominal", "multi"):
+        pairs.sort(key=lambda pair: -pair[1])
+    counts, rest = [(spelling(label), n) for label, n in pairs[:MOST_COUNTED]], pairs[MOST_COUNTED:]
+    return counts + [(f"({len(rest):,} others)", sum(n for _, n in rest))] * bool(rest)
 
 
 def audit(

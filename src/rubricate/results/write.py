@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from rubricate.files import replacing
+from rubricate.results.conventions import FORMULA
 from rubricate.study.tables.values import as_text, to_array
 
-FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 NUMBER = r"^ *[+-](\d+([.,]\d*)?|\.\d+)([eE][+-]?\d+)?$"
 CSV_BATCH_BYTES = 4_000_000
 ROW_GROUP_BYTES = 16_000_000

@@ -101,9 +101,7 @@ class Command:
         """The report's rule waits for every run, but the report can say what is missing."""
         if any(job.rule.name == "report" for job in self.workflow.dag.needrun_jobs()):
             from rubricate.reports.page.build import REPORT, write_report
-            from rubricate.steps.runner import spare_pandas
 
-            spare_pandas()
             with suppress(StudyError, OSError):  # The rule will say so, once it can run.
                 write_report(self.study)
                 say("", f"Report so far: {self.study.results / REPORT}")

@@ -13,7 +13,7 @@ from rubricate.files import read_json, write_json
 from rubricate.results.columns import Layout
 from rubricate.results.merged import beside_inputs, long_tables, merge
 from rubricate.results.snapshot import read_columns, write_tables
-from rubricate.results.summary import audit, evaluation_metrics, statuses
+from rubricate.results.summary import audit, evaluation_metrics, label_counts, statuses
 from rubricate.steps.freshness import ANSWERED
 from rubricate.steps.job import Job
 from rubricate.study.model import Run
@@ -68,6 +68,7 @@ def _merge(job: Job, run: Run) -> dict[str, Any]:
         "answers_from_store": read_json(run.folder / ANSWERED)["answers_from_store"],
         **usage,
         "estimated_maximum_usd": manifest["cost_estimate"]["maximum_usd"],
+        "label_counts": label_counts(outline.fields, answers),
         "evaluation_metrics": evaluation_metrics(job.study, outline.fields, rows, answers),
     }
     write_json(reports / "run_summary.json", summary)

@@ -70,6 +70,11 @@ class Input(TableFile):
     attachment: AttachmentColumn | None = None
     """A file sent with each row. It may stand in for `fields_sent`."""
 
+    @property
+    def has_plain_ids(self) -> bool:
+        """An id that is made from a text would let a reader confirm a guess at that text."""
+        return bool(self.id_column) and self.id_column not in self.fields_sent.values()
+
     @field_validator("fields_sent", mode="before", json_schema_input_type=dict[str, str] | Names)
     @classmethod
     def _name_after_columns(cls, value: Any) -> Any:

@@ -14,12 +14,13 @@ END
 }
 
 if ! has_pinned_versions "$python"; then
-    if ! has_pinned_versions .venv/bin/python; then
-        echo "Installing the pinned versions into .venv. Only this step needs a network."
-        "$python" -m venv .venv
-        .venv/bin/python -m pip install --quiet --requirement requirements.txt ./software
-    fi
-    python=.venv/bin/python
+    echo "Installing the pinned versions in a temporary folder. Only this step needs a network."
+    # Not in this folder: Snakemake cannot run a Python whose path has a space.
+    environment=$(mktemp -d)
+    trap 'rm -rf "$environment"' EXIT
+    "$python" -m venv "$environment"
+    python=$environment/bin/python
+    "$python" -m pip install --quiet --requirement requirements.txt ./software
 fi
 python=$("$python" -c 'import sys; print(sys.executable)')
 

@@ -15,7 +15,6 @@ from rubricate.reports.package.folder import ConfigFolder, write_yaml
 from rubricate.reports.package.records import write_records
 from rubricate.reports.package.whole import Settings, relocate
 from rubricate.reports.page.findings import Findings
-from rubricate.reports.page.withheld import has_plain_ids
 from rubricate.reports.tuning import shown_in_tuning
 from rubricate.results.coded import read_coded
 from rubricate.results.corpus import blank_rows
@@ -49,7 +48,7 @@ class Textless:
 
     def public(self, ids: Column) -> Column:
         """The ids themselves, or the rows' numbers if the ids come from the texts."""
-        if has_plain_ids(self.study):
+        if self.study.config.input.has_plain_ids:
             return ids
         return self.numbers.take(pc.index_in(ids, self.rows.ids))
 

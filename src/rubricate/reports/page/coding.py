@@ -4,11 +4,6 @@ import json
 from collections.abc import Iterator
 from itertools import islice
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
-
 from rubricate.errors import dollars
 from rubricate.protocol.definition import Definition
 from rubricate.reports.page import charts
@@ -28,15 +23,11 @@ from rubricate.reports.page.blocks import (
     with_limits,
 )
 from rubricate.reports.page.findings import Findings, Finished, Row
-from rubricate.reports.page.withheld import Withholder, has_plain_ids
-from rubricate.results.coded import MERGED
 from rubricate.store.notes import read_notes
-from rubricate.study.labels import spelling
 from rubricate.study.model import Run
-from rubricate.study.schema import AnswerField, fields_from_json
 from rubricate.study.versions import SHORT
 
-MOST_BARS, MOST_RUNS_CHARTED, BINS = 40, 6, 12
+MOST_RUNS_CHARTED = 6
 REASONS = {
     "invalid": "the answer did not fit the codebook",
     "truncated": "the reply was cut off at the output limit",
@@ -78,33 +69,15 @@ def labels(found: Findings) -> Iterator[Block]:
 
 
 def _distributions(one: Finished) -> Iterator[Figure]:
-    file, total = pq.ParquetFile(one.run.folder / MERGED), one.summary["rows"]
-    for name, field in fields_from_json(one.summary["fields"]).items():
-        if field.level not in ("text", "nested"):
-            column = file.read([field.column])[field.column]
-            counts = _counts(field, column)
-            counts += [("(no answer)", column.null_count)] * bool(column.null_count)
-            yield Figure(
-                f'Distribution of {name} in run "{one.name}"',
-                charts.bars(counts, total),
-                f"The model's labels for {counted(total, 'row')}, not corrected for its errors.",
-                f"labels-{one.name}-{name}",
-                f"runs/{one.name}/outputs/merged.csv",
-            )
-
-
-def _counts(field: AnswerField, column: pa.ChunkedArray) -> list[tuple[str, int]]:
-    values = (pc.list_flatten(column) if field.level == "multi" else column).drop_null()
-    tallied = pc.value_counts(values)
-    if field.family == "number" and len(tallied) > BINS * 2:
-        heights, edges = np.histogram(values.to_numpy(), BINS)
-        return [(f"{edges[i]:.4g} to {edges[i + 1]:.4g}", int(n)) for i, n in enumerate(heights)]
-    found = {item["values"]: item["counts"] for item in tallied.to_pylist()}
-    pairs = list((dict.fromkeys(field.labels, 0) | dict(sorted(found.items()))).items())
-    if field.level in ("nominal", "multi"):
-        pairs.sort(key=lambda pair: -pair[1])
-    counts, rest = [(spelling(label), n) for label, n in pairs[:MOST_BARS]], pairs[MOST_BARS:]
-    return counts + [(f"({len(rest):,} others)", sum(n for _, n in rest))] * bool(rest)
+    total = one.summary["rows"]
+    for name, counts in one.summary.get("label_counts", {}).items():
+        yield Figure(
+            f'Distribution of {name} in run "{one.name}"',
+            charts.bars(counts, total),
+            f"The model's labels for {counted(total, 'row')}, not corrected for its errors.",
+            f"labels-{one.name}-{name}",
+            f"runs/{one.name}/outputs/merged.csv",
+        )
 
 
 def failures(found: Findings) -> Iterator[Block]:
@@ -134,7 +107,7 @@ def cases(
     found: Findings, title: str, rows: Iterator[Row], shown: dict[str, str], source: str
 ) -> Cases:
     """`shown` gives the heading of each column to show."""
-    if not (found.shows_texts or has_plain_ids(found.study)):
+    if not (found.shows_texts or found.config.input.has_plain_ids):
         shown = {key: heading for key, heading in shown.items() if key != "record_id"}
     cells = ([row.get(key) or "" for key in shown] for row in rows)
     return Cases(title, list(shown.values()), cells, source)
@@ -198,6 +171,8 @@ def prompt_parts(found: Findings) -> dict[str, dict[str, str]]:
     exact = {name: _parts(definition) for name, definition in found.definitions.items()}
     if found.shows_texts:
         return exact
+    from rubricate.reports.page.withheld import Withholder  # It loads Arrow.
+
     withhold = Withholder(found.study, [text for own in exact.values() for text in own.values()])
     return {
         name: {part: withhold(text) for part, text in own.items()} for name, own in exact.items()

@@ -10,15 +10,11 @@ from pathlib import PurePath
 from typing import Any
 
 import msgspec
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
-from rubricate.dispatch.plan import DEFINITION
 from rubricate.files import read_json
-from rubricate.protocol.definition import Definition
+from rubricate.protocol.definition import DEFINITION, Definition
 from rubricate.reports.scrub import Scrubber
-from rubricate.results.coded import MERGED, SUMMARY
-from rubricate.results.write import FORMULA
+from rubricate.results.conventions import FORMULA, MERGED, SUMMARY
 from rubricate.store.looks import Look, looks
 from rubricate.store.money import Accounts
 from rubricate.store.store import Store
@@ -45,14 +41,8 @@ class Finished:
     @cached_property
     def days(self) -> list[str]:
         """The first and the last day on which the model answered, in UTC."""
-        path = self.run.folder / "outputs/results.parquet"
-        if not isinstance(self.run, Run) or not path.exists():
-            return []
-        file = pq.ParquetFile(path)
-        # An input column may have taken the plain name. Ours come last.
-        name = [name for name in file.schema_arrow.names if name.startswith("answered_at")][-1]
-        ends = pc.min_max(file.read([name])[name].cast("timestamp[us]").cast("date32")).as_py()
-        return sorted({day.isoformat() for day in ends.values() if day})
+        moments = (self.summary.get(key) for key in ("first_answered_at", "answered_at"))
+        return sorted({moment[:10] for moment in moments if moment})
 
 
 class Findings:

@@ -19,12 +19,6 @@ DISTINCTIVE = 16
 LETTER = re.compile(r"\\[nrt]|([^\W_])")
 
 
-def has_plain_ids(study: Study) -> bool:
-    """An id that is made from a text would let a reader confirm a guess at that text."""
-    table = study.config.input
-    return bool(table.id_column) and table.id_column not in table.fields_sent.values()
-
-
 def _letters(text: str) -> tuple[str, list[int]]:
     """The letters and digits, which outlast quoting and wrapping, and where each one stands."""
     found = [match for match in LETTER.finditer(text) if match[1]]
