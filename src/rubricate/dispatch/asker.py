@@ -22,7 +22,7 @@ from rubricate.protocol.define import can_ask
 from rubricate.providers.base import Fault
 from rubricate.providers.prices import Prices, prices_for
 from rubricate.providers.registry import wire_for
-from rubricate.store.batches import Line, Submission, lines_topic, submissions
+from rubricate.store.batches import Submission, lines_of, submissions
 from rubricate.store.protocols import identity_notice, register
 from rubricate.store.reliance import refuse_if_vanished
 from rubricate.store.store import Store
@@ -50,6 +50,7 @@ class Asker:
         self.latest: dict[str, Submission] = {}
         """Batches as last seen, with counts that are newer than the store's."""
         self._batch_keys: dict[str, list[int]] = {}
+        self._unreachable: set[str] = set()
         self._most_requests = math.inf
         self._fruitless = 0
         self._standing = (0, 0)
@@ -75,7 +76,7 @@ class Asker:
         if (submission.fingerprint, submission.draw) != (outline.fingerprint, outline.draw):
             return []
         if submission.token not in self._batch_keys:
-            lines = self.store.read(lines_topic(submission.token), Line)
+            lines = lines_of(self.store, submission)
             keys = (key for line in lines for key in self.plan.keys_of(line.rows, line.replicate))
             self._batch_keys[submission.token] = [key for key in keys if key is not None]
         return self._batch_keys[submission.token]
@@ -98,6 +99,11 @@ class Asker:
             if submission.fingerprint == fingerprint
             or (submission.provider, submission.kind) == (provider, self.provider.kind)
         ]
+
+    def queued(self) -> list[Submission]:
+        """The open batches, of any run, whose end will free money and room in the queue."""
+        followed = self.followed()
+        return [one for one in followed if one.is_open and one.token not in self._unreachable]
 
     def step(self) -> bool:
         """Do all that can be done without waiting. True once every key is resolved."""
@@ -132,12 +138,14 @@ class Asker:
         return []
 
     def _follow_batches(self) -> None:
+        self._unreachable.clear()
         for submission in [] if self.offline else self.followed():
             if submission.stage == "cleaned":
                 continue
             try:
                 self.latest[submission.token] = self.desk.follow(submission)
             except Fault as fault:
+                self._unreachable.add(submission.token)
                 if submission.is_open and self.keys_in(submission):
                     raise Stopped(
                         f"its batch {submission.id or 'with a lost reply'} cannot be followed: "
@@ -146,14 +154,12 @@ class Asker:
 
     def _weigh_faults(self) -> None:
         """Hold up the run if batches fail in a way that sending more would not cure."""
-        faults = {fault.kind: fault for fault in self.desk.faults}
-        self.desk.faults.clear()
+        faults, self.desk.faults = self.desk.faults, {}
         if hopeless := faults.get("billing") or faults.get("setup"):
             self._held_up = stop_for(hopeless)
         if "queue_full" in faults:
-            refused = [one.requests for one in self.followed() if not one.is_open][-1]
-            queued = sum(one.requests for one in self.followed() if one.is_open)
-            self._most_requests = min(self._most_requests, queued or max(1, refused // 2))
+            refused, queued = self.desk.refused, sum(one.requests for one in self.queued())
+            self._most_requests = min(self._most_requests, max(1, queued, refused // 2))
             if refused > 1 or queued:
                 return
         if faults:
@@ -183,7 +189,7 @@ class Asker:
             else:
                 self._submit(allowed, purse)
         except OutOfMoney:
-            if purse and not any(one.is_open for one in self.followed()):
+            if purse and not self.queued():
                 raise Stopped(purse.why_empty(self.approve_command)) from None
         except Fault as fault:
             raise stop_for(fault) from None
@@ -242,7 +248,7 @@ class Asker:
         submitter = Submitter(self.desk, self.tally, name, self.prices, purse)
         for number, segment in enumerate(self.plan.outline.segments):
             keys = (segment.start + np.flatnonzero(allowed[segment.start : segment.stop])).tolist()
-            busy = any(one.is_open for one in self.followed())
+            busy = bool(self.queued())
             if not keys or (busy and self._most_requests < math.inf):
                 continue
             # Money that open batches hold mostly comes back, so a segment waits to go whole.
@@ -256,24 +262,9 @@ class Asker:
 
     def cancel(self, segments: range) -> list[Submission]:
         """Cancel this run's open batches among these segments, and collect what has ended."""
-        from rubricate.providers.sdk import Gone
-
-        cancelled = []
-        for submission in self.followed():
-            own = submission.run == self.run.name or self._is_orphan(submission)
-            if not (own and submission.is_open and submission.segment in segments):
-                continue
-            if submission.stage == "creating":
-                submission = self.desk.adopt(submission)
-            try:
-                if submission.id:
-                    submission = self.desk.seen_as(submission, self.desk.api.cancel(submission.id))
-            except Gone:
-                submission = self.desk.close(submission, submission.worst_usd, state="gone")
-            with suppress(Fault):
-                submission = self.desk.follow(submission)
-            cancelled.append(submission)
-        return cancelled
+        chosen = (one for one in self.followed() if one.is_open and one.segment in segments)
+        own = [one for one in chosen if one.run == self.run.name or self._is_orphan(one)]
+        return [self.desk.cancel(submission) for submission in own]
 
     def _is_orphan(self, submission: Submission) -> bool:
         return submission.run not in self.study.runs and bool(self.keys_in(submission))

@@ -1,10 +1,13 @@
 """Whether a failed call is its row's fault or the provider's.
 
 A call that fails without saying why counts against its row only if it keeps failing, and a call
-that started after its first failure has succeeded: a witness that the provider works.
+that started after its first failure has succeeded: a witness that the provider works. An outage
+never does, unless the request itself may have caused it, as one does that always times out. Then
+the witness must come after all of its tries.
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -29,12 +32,23 @@ class Pack:
     fresh: bool = True
     tries: int = 0
     first_fault_at: float = math.inf
+    exhausted_at: float = math.inf
     fault: Fault | None = None
 
     def halves(self) -> list["Pack"]:
         middle = len(self.keys) // 2
         parts = (self.keys[:middle], self.keys[middle:])
-        return [Pack(keys, self.fresh, 0, self.first_fault_at) for keys in parts]
+        return [Pack(keys, self.fresh, 0, self.first_fault_at, self.exhausted_at) for keys in parts]
+
+
+def spread(suspects: list[list[int]], others: Iterable[list[int]]) -> Iterable[list[int]]:
+    """Packs that have failed before, evenly among the others, which can then be their witnesses."""
+    if not suspects:
+        return others
+    rest = list(others)
+    places = [(at / len(suspects), keys) for at, keys in enumerate(suspects)]
+    places += [(at / len(rest), keys) for at, keys in enumerate(rest, 1)]
+    return [keys for _, keys in sorted(places)]
 
 
 @dataclass
@@ -75,6 +89,10 @@ class Blame:
         pack.tries += 1
         doubtful = fault.kind == "doubtful"
         exhausted = pack.tries >= (max(2, self.max_attempts) if doubtful else SERVER_TRIES)
+        if fault.kind == "outage":
+            witnessed = fault.may_have_run and self.witness_sent_at > pack.exhausted_at
+        if exhausted:
+            pack.exhausted_at = min(pack.exhausted_at, now)
         if len(pack.keys) > 1 and (doubtful or (exhausted and witnessed)):
             return "split"
         if not exhausted:

@@ -12,7 +12,7 @@ from rubricate.dispatch.purse import charge
 from rubricate.providers.base import Batch, Batches, Fault, Undecided, Wire
 from rubricate.providers.prices import Prices
 from rubricate.store.answers import Entry, topic
-from rubricate.store.batches import Line, Submission, advance, lines_topic, submissions
+from rubricate.store.batches import Line, RowsLost, Submission, advance, lines_of, submissions
 from rubricate.store.journal import write_whole
 from rubricate.store.store import Store
 from rubricate.study.provider import Provider
@@ -49,8 +49,10 @@ class Desk:
         self.store = store
         self.provider = provider
         self.wire = wire
-        self.faults: list[Fault] = []
-        """Why batches, or their requests, have failed since the list was last cleared."""
+        self.faults: dict[str, Fault] = {}
+        """Why batches, or their requests, have failed since this was last cleared, by kind."""
+        self.refused = 0
+        """The requests in the last batch for which the queue had no room."""
 
     @cached_property
     def api(self) -> Batches:
@@ -72,6 +74,12 @@ class Desk:
             with suppress(Fault):  # The next command tries again.
                 submission = self._clean(submission, batch)
         return submission
+
+    def note(self, fault: Fault | None, submission: Submission) -> None:
+        if fault:
+            self.faults[fault.kind] = fault
+            if fault.kind == "queue_full":
+                self.refused = submission.requests
 
     def look(self, submission: Submission) -> Batch:
         return patiently(lambda: self.api.look(str(submission.id)))
@@ -105,8 +113,26 @@ class Desk:
         )
         return advance(self.store, submission, "closed", **facts)
 
+    def cancel(self, submission: Submission) -> Submission:
+        """A batch whose results can no longer be had is given up, and counts as paid in full."""
+        from rubricate.providers.sdk import Gone
+
+        if submission.stage == "creating":
+            submission = self.adopt(submission)
+        try:
+            if submission.id:
+                submission = self.seen_as(submission, self.api.cancel(submission.id))
+            try:
+                return self.follow(submission)
+            except Gone:
+                raise
+            except Fault:  # The next command collects it.
+                return submission
+        except (Gone, RowsLost):
+            return self.close(submission, submission.worst_usd, state="gone")
+
     def _collect(self, submission: Submission, batch: Batch) -> Submission:
-        lines = self.store.read(lines_topic(submission.token), Line)
+        lines = lines_of(self.store, submission)
         costs: list[float] = []
 
         def download() -> None:
@@ -115,7 +141,7 @@ class Desk:
             write_whole(folder, self._entries(submission, batch, lines, costs), submission.token)
 
         patiently(download)
-        self.faults += filter(None, [batch.failure])
+        self.note(batch.failure, submission)
         message = batch.failure.message if batch.failure else ""
         facts = {"state": batch.state, "counts": batch.counts, "message": message}
         return self.close(submission, sum(costs), **facts)
@@ -157,7 +183,7 @@ class Desk:
             )
             entry.attempts = int(blamed)
             costs.append(line.worst_usd if not fault or fault.may_have_run else 0)
-            self.faults += filter(None, [fault])
+            self.note(fault, submission)
             yield entry
 
     def _clean(self, submission: Submission, batch: Batch | None) -> Submission:

@@ -13,7 +13,7 @@ from time import monotonic
 
 import msgspec
 
-from rubricate.dispatch.blame import Blame, Pack
+from rubricate.dispatch.blame import Blame, Pack, spread
 from rubricate.dispatch.limiter import Limiter
 from rubricate.dispatch.progress import Progress
 from rubricate.dispatch.purse import Tab
@@ -64,7 +64,10 @@ class Live:
 
     def send(self, keys: list[int], recorder: Recorder, offline: bool) -> None:
         self.recorder = recorder
-        self.fresh: Iterator[Pack] = map(Pack, self.tally.packs(keys))
+        failed = self.tally.failed_calls()
+        suspects = list(self.tally.packs([key for key in keys if key in failed]))
+        others = self.tally.packs([key for key in keys if key not in failed])
+        self.fresh: Iterator[Pack] = map(Pack, spread(suspects, others))
         self.upcoming = deque(filter(None, [next(self.fresh, None), next(self.fresh, None)]))
         if sys.platform == "win32":
             asyncio.run(self._run(offline))
@@ -104,6 +107,7 @@ class Live:
                 feeder.cancel()
             if isinstance(self.stop, Interrupted):
                 landing_by = landing_by or monotonic() + SECONDS_TO_LAND
+            self.changed.set()  # A timer may fire early, and leave the feeder asleep.
             progress.tick()
             if tick % 8 == 0:
                 await asyncio.to_thread(self.recorder.sync)
@@ -267,9 +271,9 @@ class Live:
         can_tell = True in self.tally.answered and not self.stop
         left = [*self.retries, *(pack for _, _, pack in self.paused)]
         for pack in self.undecided:
-            key = pack.keys[0]
-            before = any(setback.fault for setback in self.tally.setbacks.get(key, ()))
-            blamed_again = self.tally.was_blamed(key) and pack.fault and pack.fault.kind != "outage"
+            key, kind = pack.keys[0], pack.fault and pack.fault.kind
+            before = any(setback.fault == kind for setback in self.tally.setbacks.get(key, ()))
+            blamed_again = self.tally.was_blamed(key) and kind != "outage"
             guilty = blamed_again or self.blame.guilty_without_witness(
                 pack, len(self.undecided), before
             )

@@ -37,6 +37,7 @@ def make_plan(
     signature: str,
 ) -> Plan:
     """Write all of the plan but its outline, which marks it as complete."""
+    (folder / paths.OUTLINE).unlink(missing_ok=True)
     for name in FOLDERS:
         shutil.rmtree(folder / name, ignore_errors=True)
         (folder / name).mkdir(parents=True)

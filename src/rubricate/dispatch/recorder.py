@@ -31,15 +31,23 @@ class Recorder:
         try:
             offset = self._writer.write(line)
         except OSError as error:
-            self.trouble = error
-            self._ballast.unlink(missing_ok=True)
+            self._make_room(error)
+            with suppress(OSError):
+                self._writer.close()
             self._writer.start_new_file()
             offset = self._writer.write(line)
         self._tally.places[self._writer.path.name].append(offset)
 
     def sync(self) -> None:
-        with suppress(ValueError):  # The file was full, and has just been synced and closed.
-            self._writer.sync()
+        try:
+            with suppress(ValueError):  # The file was full, and has just been synced and closed.
+                self._writer.sync()
+        except OSError as error:  # A network file system reports a full disk only now.
+            self._make_room(error)
+
+    def _make_room(self, error: OSError) -> None:
+        self.trouble = error
+        self._ballast.unlink(missing_ok=True)
 
     def __enter__(self) -> Self:
         return self

@@ -114,6 +114,6 @@ class Submitter:
             else:
                 submission = desk.close(submission, 0, state="not created", message=fault.message)
             if not submission.is_open:
-                desk.faults.append(fault)
+                desk.note(fault, submission)
                 return desk.follow(submission)
             return submission

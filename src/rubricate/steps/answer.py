@@ -38,7 +38,7 @@ def ask_all(askers: list[Asker], wait: bool) -> None:
             try:
                 if asker.step():
                     continue
-                if asker.open and not wait:
+                if not wait and (asker.open or asker.queued()):
                     raise Stopped(_open_batches(asker) + " Run snakemake later to collect.")
                 waiting.append(asker)
             except Interrupted as stop:
@@ -48,7 +48,7 @@ def ask_all(askers: list[Asker], wait: bool) -> None:
             except StudyError as error:
                 stops += error.problems
         for asker in waiting:
-            if asker.open and asker not in announced:
+            if asker not in announced and asker.queued():
                 announced.add(asker)
                 say(f"{asker.run.name}: {_open_batches(asker)} Waiting; Ctrl-C loses nothing.")
         if askers := waiting:
@@ -59,11 +59,12 @@ def ask_all(askers: list[Asker], wait: bool) -> None:
 
 
 def _open_batches(asker: Asker) -> str:
-    requests, count = sum(one.requests for one in asker.open), len(asker.open)
+    batches = asker.open or asker.queued()
+    requests, count = sum(one.requests for one in batches), len(batches)
     lost = " The reply to a submission was lost; its batch is adopted once it can be told apart."
     return (
         f"{count} {'batch is' if count == 1 else 'batches are'} open, with {requests:,} requests."
-        + lost * any(one.stage == "creating" for one in asker.open)
+        + lost * any(one.stage == "creating" for one in batches)
     )
 
 

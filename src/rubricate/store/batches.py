@@ -1,10 +1,12 @@
 """`store/batches/`: what was meant to be submitted, and what became of it."""
 
 import time
+from shlex import quote
 from typing import Any, Literal
 
 import msgspec
 
+from rubricate.errors import StudyError
 from rubricate.store.store import Store
 
 Stage = Literal["intended", "creating", "created", "closed", "cleaned"]
@@ -51,6 +53,10 @@ class Line(msgspec.Struct, omit_defaults=True, gc=False):
     """Its row has made a call fail before, while others succeeded."""
 
 
+class RowsLost(StudyError):
+    pass
+
+
 def submissions(store: Store) -> list[Submission]:
     records = store.read("batches", Submission)
     records.sort(key=lambda record: (STAGES.index(record.stage), record.at))
@@ -66,3 +72,14 @@ def advance(store: Store, submission: Submission, stage: Stage, **facts: Any) ->
 
 def lines_topic(token: str) -> str:
     return f"batch_rows/{token}"
+
+
+def lines_of(store: Store, submission: Submission) -> list[Line]:
+    lines = store.read(lines_topic(submission.token), Line)
+    if len(lines) != submission.requests:
+        raise RowsLost(
+            f"{store.path / lines_topic(submission.token)}: the list of the rows in an open batch "
+            "is missing or cut short. Nothing was asked again. Restore it from git or a backup, "
+            f"or give the batch up with: rubricate cancel {quote(submission.run)}"
+        )
+    return lines

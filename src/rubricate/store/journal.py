@@ -136,8 +136,8 @@ class Reader:
                         yield name, line
                     elif not line.endswith(b"\n"):
                         break  # Torn by a kill, or still being written.
-                    elif line.strip():
-                        self.damage.append(f"{path}, line {number + 1}")
+                    else:
+                        self.damage += [f"{path}, line {number + 1}"] if line.strip() else []
                         self.damaged_lines[name] += 1
                     offset += len(line)
                     number += 1

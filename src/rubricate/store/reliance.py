@@ -12,7 +12,7 @@ import msgspec
 
 from rubricate.errors import StudyError, listed
 from rubricate.files import write_text
-from rubricate.store.journal import Reader
+from rubricate.store.journal import Reader, files_in
 from rubricate.store.store import Store
 from rubricate.study.model import Run
 
@@ -34,7 +34,10 @@ def record(store: Store, run: Run, fingerprint: str, lines: dict[str, int], boug
     """A run that is only rebuilt leaves the store as it is."""
     reliance = Reliance(fingerprint, time.time(), lines)
     write_text(_beside_results(run), msgspec.json.encode(reliance).decode())
-    if bought:
+    known = expected_lines(store).get(fingerprint, {})
+    # `status` and `cancel` collect batches too, and a kill may come after the last reply.
+    paid = bought or files_in(store.path / "money")
+    if paid and any(count > known.get(name, 0) for name, count in lines.items()):
         store.add("finished", reliance)
 
 
