@@ -22,7 +22,9 @@ def status(
     from rubricate.steps.status import study_status
 
     study = open_study(configfile)
-    standing = study_status(study, study.find_runs([run] if run else []))
+    imported = [name for name in study.imported if run in (None, name)]
+    runs = [] if run in study.imported else study.find_runs([run] if run else [])
+    standing = study_status(study, runs, imported=imported)
     print(json.dumps(standing, indent=2) if as_json else "\n".join(_study_lines(standing)))
 
 

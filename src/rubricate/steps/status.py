@@ -1,6 +1,7 @@
 """How a study stands: rows, batches, money, failed calls, protocol versions and notes."""
 
 import time
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -18,7 +19,9 @@ WARN_DAYS = 7
 DAY = 24 * 3600
 
 
-def study_status(study: Study, runs: list[Run], refresh: bool = True) -> dict[str, Any]:
+def study_status(
+    study: Study, runs: list[Run], refresh: bool = True, imported: Sequence[str] = ()
+) -> dict[str, Any]:
     """`refresh` asks the providers about open batches, and collects those that have ended."""
     store = Store(study.root)
     standings = {run.name: _finished(study, run) for run in runs}
@@ -30,14 +33,16 @@ def study_status(study: Study, runs: list[Run], refresh: bool = True) -> dict[st
     batches = [latest.get(one.token, one) for one in submissions(store)]
     charges = Accounts(store).charges()
     names = {name for run in runs for name in (run.name, run.name.partition("/")[0])}
-    whole = len(runs) == len(study.runs)
+    names |= {*imported}
+    whole = bool(runs) and len(runs) == len(study.runs)
+    standings |= _imported(study, imported)
     return {
         "runs": [
-            {"run": run.name}
-            | _counts(**standings[run.name])
-            | _money([charge for charge in charges if charge.run == run.name])
-            | {"batches": [_batch(one) for one in batches if one.run == run.name]}
-            for run in runs
+            {"run": name}
+            | _counts(**standing)
+            | _money([charge for charge in charges if charge.run == name])
+            | {"batches": [_batch(one) for one in batches if one.run == name]}
+            for name, standing in standings.items()
         ],
         "other_open_batches": [
             _batch(one) | {"run": one.run}
@@ -103,6 +108,20 @@ def _counts(statuses: dict[str, int], state: str, **details: Any) -> dict[str, A
         "failed_calls": [],
         "problems": [],
     } | details
+
+
+def _imported(study: Study, names: Sequence[str]) -> dict[str, dict[str, Any]]:
+    if not names:
+        return {}
+    from rubricate.results.imported import read_imported
+    from rubricate.study.rows import read_rows
+
+    rows = read_rows(study)
+    summaries = {name: read_imported(study, rows, study.imported[name]).summary for name in names}
+    return {
+        name: {"statuses": summary["statuses"], "state": "labels made elsewhere"}
+        for name, summary in summaries.items()
+    }
 
 
 def _finished(study: Study, run: Run) -> dict[str, Any]:

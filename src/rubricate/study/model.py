@@ -238,9 +238,15 @@ class Study:
     def find_runs(self, names: Iterable[str]) -> list[Run]:
         """The runs with these names, or all for none. `GROUP` stands for every `GROUP/NAME`."""
         found: dict[str, Run] = {}
+        known = [*self.runs, *self.imported]
         for name in names:
             named = {key: run for key, run in self.runs.items() if f"{key}/".startswith(f"{name}/")}
+            if not named and name in self.imported:
+                raise StudyError(
+                    f'"{name}" holds labels made elsewhere, so it has nothing to ask for, approve, '
+                    "cancel or retry. To change its labels, edit their table and run snakemake."
+                )
             if not named:
-                raise StudyError(f'There is no run "{name}". {suggest(name, list(self.runs))}')
+                raise StudyError(f'There is no run "{name}". {suggest(name, known)}')
             found |= named
         return list((found or self.runs).values())
