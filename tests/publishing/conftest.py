@@ -35,6 +35,8 @@ def built(tmp_path_factory):
         output = package()
     whole = kept("whole")
     study.configure(sharing={"texts": False, "authors": ["Family, Given"]})
+    study.snakemake()
+    assert not (study.folder / "results/replication").exists(), "It still has the texts."
     package()
     return SimpleNamespace(
         study=study,

@@ -6,6 +6,7 @@ import zipfile
 from html import unescape
 from xml.etree import ElementTree
 
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -17,6 +18,8 @@ from studies import Study, texts
 from rubricate.reports.page.blocks import Paragraph, Table
 from rubricate.reports.page.canvas import Scale
 from rubricate.reports.page.markup import latex_text, markdown
+from rubricate.results.summary import label_counts
+from rubricate.study.schema import AnswerField
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
@@ -146,3 +149,11 @@ def test_in_a_browser(built):
             assert chart.bounding_box()["height"] > 40 and chart.locator("text").count() > 2
             assert chart.locator("circle, rect[rx]").count() >= 2
     assert trouble == [] and requests == [address]
+
+
+@settings(derandomize=True, max_examples=100, deadline=None)
+@given(st.lists(st.none() | st.floats(allow_nan=False, allow_infinity=False), min_size=30))
+def test_a_distribution_of_numbers_counts_every_row(values):
+    merged = pa.table({"size": pa.array(values, pa.float64())})
+    counts = label_counts([AnswerField("size", "number")], merged)["size"]
+    assert sum(rows for _, rows in counts) == len(values)

@@ -34,7 +34,7 @@ class Scrubber:
             text for text in found if len(text) >= (8 if re.search(r"\d", text) else 14)
         }
         own = f"{re.escape(str(Path.home()))}|" * (Path.home() != Path.home().parent)
-        self.home = re.compile(rf"(?<![\w./-])(?:{own}/(?:home|Users)/[\w.-]+)(?![\w-])")
+        self.home = re.compile(rf"(?<![\w-])(?:{own}/(?:home|Users)/[\w.-]+)(?![\w-])")
 
     def __call__(self, text: str) -> str:
         for secret in sorted(self.secrets, key=len, reverse=True):

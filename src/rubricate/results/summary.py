@@ -1,5 +1,6 @@
 """Counts and checks of a merged run."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -27,22 +28,29 @@ def statuses(merged: pa.Table) -> dict[str, int]:
 
 def label_counts(fields: list[AnswerField], merged: pa.Table) -> dict[str, list[tuple[str, int]]]:
     """For each field but free text, the commonest labels, or ranges of numbers, with their rows."""
-    columns = {f: merged[f.column] for f in fields if f.level not in NOT_VOTED}
-    return {
-        field.name: _counts(field, column)
-        + [("(no answer)", column.null_count)] * bool(column.null_count)
-        for field, column in columns.items()
-    }
+    counts = {}
+    for field in fields:
+        column = merged[field.column]
+        values = (pc.list_flatten(column) if pa.types.is_list(column.type) else column).drop_null()
+        if field.level not in NOT_VOTED and not pa.types.is_nested(values.type):
+            unanswered = [("(no answer)", column.null_count)] * bool(column.null_count)
+            counts[field.name] = _counts(field, values) + unanswered
+    return counts
 
 
-def _counts(field: AnswerField, column: pa.ChunkedArray) -> list[tuple[str, int]]:
-    values = (pc.list_flatten(column) if field.level == "multi" else column).drop_null()
+def _counts(field: AnswerField, values: pa.ChunkedArray) -> list[tuple[str, int]]:
     tallied = pc.value_counts(values)
     if field.family == "number" and len(tallied) > BINS * 2:
-        heights, edges = np.histogram(values.to_numpy(), BINS)
+        # np.histogram refuses a range that is very wide or very narrow.
+        numbers, steps = values.to_numpy().astype(float), np.linspace(0, 1, BINS + 1)
+        edges = numbers.min() * (1 - steps) + numbers.max() * steps
+        heights = np.bincount(np.searchsorted(edges[1:-1], numbers, "right"), minlength=BINS)
         return [(f"{edges[i]:.4g} to {edges[i + 1]:.4g}", int(n)) for i, n in enumerate(heights)]
-    found = {item["values"]: item["counts"] for item in tallied.to_pylist()}
-    pairs = list((dict.fromkeys(field.labels, 0) | dict(sorted(found.items()))).items())
+    found = Counter[Any]()
+    for item in tallied.to_pylist():
+        found[item["values"]] += item["counts"]  # Arrow tells 0.0 from -0.0.
+    known = (label for label in field.labels if not isinstance(label, dict | list))
+    pairs = list((dict.fromkeys(known, 0) | dict(sorted(found.items()))).items())
     if field.level in ("nominal", "multi"):
         pairs.sort(key=lambda pair: -pair[1])
     counts, rest = [(spelling(label), n) for label, n in pairs[:MOST_COUNTED]], pairs[MOST_COUNTED:]

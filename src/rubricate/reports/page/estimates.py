@@ -158,7 +158,7 @@ def _robustness(found: Findings, name: str) -> Iterator[Block]:
         [
             [
                 row["quantity"],
-                CONCLUSIONS.get(row["status"], row["status"]),
+                CONCLUSIONS.get(row["status"]) or row["status"],
                 *(number(row[key], _form(row["median"])) for key in spread),
                 number(row["sign_agreement"], ".0%"),
             ]

@@ -68,7 +68,7 @@ def attention(found: Findings) -> Iterator[Text]:
 def _missing(found: Findings) -> Iterator[Text]:
     study = found.study
     if runs := [run.name for run in found.all_runs if run.name not in found.finished]:
-        command = Code(f"rubricate status{study.config_flag}")
+        command = Code("rubricate status")
         yield [f"Unfinished or not yet approved: {listed(runs)}. ", command, " says what is left."]
     absent = ["the tuning"] * bool(study.tuned and not found.tunings)
     names = [run.source_name for run in study.validated]
@@ -99,7 +99,7 @@ def _of_scores(found: Findings) -> Iterator[Text]:
     if main and not found.config.gold:
         yield [
             "No human labels check this coding, so its accuracy is unknown. ",
-            *(Code(f"rubricate sample 200{found.study.config_flag}"), " draws rows to code."),
+            *(Code("rubricate sample 200"), " draws rows to code."),
         ]
     elif main and not found.holdout_of(main):
         yield f'The protocol of run "{main.name}" has not been scored on the holdout.'
@@ -108,7 +108,7 @@ def _of_scores(found: Findings) -> Iterator[Text]:
     for name, scores in found.holdout.items():
         for row in scores:
             start, baseline = f"{name}, {row['field']}", real(row["majority_baseline"])
-            if baseline is not None and float(row["acc_lo"]) <= baseline:
+            if baseline is not None and float(row["acc_lo"] or 1) <= baseline:
                 yield f"{start}: not clearly better than always giving the commonest label."
             if unsettled := int(row["unsettled"]):
                 yield f"{start}: the score leaves out {counted(unsettled, 'unsettled gold row')}."
