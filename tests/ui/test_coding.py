@@ -60,14 +60,15 @@ def test_awkward_ids_labels_and_notes_come_back_as_typed(tmp_path):
     rows = [{"id": id_, "text": f"Text {id_}"} for id_ in ids]
     study = Study(tmp_path, rows, providers=LOCAL)
     variables = {"one": {"categories": labels}, "many": {"type": "multi", "categories": labels}}
-    study.write("codebook.yaml", {"variables": variables | {"size": {"type": "number"}}})
+    typed = {"size": {"type": "number"}, "who": {"type": "text"}}
+    study.write("codebook.yaml", {"variables": variables | typed})
     note = '=cmd|"x",\nsecond line'
     with App(study) as app:
         app.label("Zoë", "007", note="skipped")
         assert "gold" not in (tmp_path / "config/config.yaml").read_text()
         for number, id_ in enumerate(ids):
             app.label("Zoë", id_, note, one=labels[number], many=labels[:number])
-            app.label(" zoë ", id_, size="-1.234")
+            app.label(" zoë ", id_, size="-1.234", who="@name")
         for wrong in ({"one": "other"}, {"size": "inf"}, {"many": "NA"}, {"gone": "x"}):
             app.refusal("/code/answer", {"coder": "Zoë", "id": "007", "answers": wrong})
         for coder in ("Adjudicated", "=x", ""):
@@ -80,6 +81,7 @@ def test_awkward_ids_labels_and_notes_come_back_as_typed(tmp_path):
     assert gold.labels("one").to_pylist() == labels
     assert gold.labels("many").to_pylist() == [labels[:number] for number in range(4)]
     assert gold.labels("size").to_pylist() == [-1.234] * 4
+    assert gold.labels("who").to_pylist() == ["@name"] * 4
     with (tmp_path / "config/data/coded-in-app.csv").open(encoding="utf-8-sig", newline="") as file:
         assert not [cell for row in csv.reader(file) for cell in row if cell.startswith("=")]
 

@@ -110,7 +110,8 @@ def test_cancelling_stops_the_workflow_and_its_batch(app, study, running):
     app.ask("/setup/fields", opened(app, edits) | {"act": "save"})
     app.ask("/run/approve", asked | app.ask("/run/approve", asked))
     app.ask("/run/start", {})
-    wait_until(lambda: "waiting for batches" in app.ask("/run/status")["html"], pause=0.3)
+    wait_until(lambda: server.count("look"))
+    assert "waiting for batches" in app.ask("/run/status")["html"]
     assert "1 batch(es) cancelled" in app.ask("/run/cancel", {"run": "full"})["lines"][-1]
     ended = app.ask("/run/workflow")
     assert ended["state"] == "stopped" and "Interrupted" in ended["output"]

@@ -122,7 +122,8 @@ class Vocabulary:
             case "integer" if cell.is_integer() and abs(cell) < 2**63:
                 return int(cell)
             case "text":
-                return cell.strip()
+                # Our own CSV files put an apostrophe before what looks like a formula.
+                return re.sub("^'(?=[-=+@])", "", cell.strip())
             case "nested":
                 return json.dumps(json.loads(cell), sort_keys=True, ensure_ascii=False)
             case "multi":

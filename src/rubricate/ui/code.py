@@ -72,6 +72,8 @@ def queue(visit: Visit) -> dict[str, Any]:
 def _labelled_by(visit: Visit, study: Study, coder: str) -> set[str]:
     """A second label from one coder, in another table, would make the gold set invalid."""
     ids: set[str] = set()
+    if not study.config.gold or study.config.gold.path == [PATH]:
+        return ids
     with suppress(StudyError):
         gold = queues.current_gold(visit.workspace, study)
         for name, labels in (pair for field in gold.fields for pair in gold.coders(field).items()):

@@ -86,7 +86,7 @@ class Workspace:
         with self._keeping:
             kept = self._kept.setdefault(topic, {})
             is_new = key not in kept
-            future = kept[key] = kept.pop(key, None) or Future()
+            future = kept[key] = Future() if is_new else kept.pop(key)
             if len(kept) > VERSIONS_KEPT:
                 del kept[next(iter(kept))]
         if is_new:
