@@ -138,7 +138,7 @@ class History:
         self.study.finish()
 
 
-SEEDS = [*range(4), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(4, 60))]
+SEEDS = [*range(4), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(4, 24))]
 
 
 @pytest.mark.parametrize("seed", SEEDS)

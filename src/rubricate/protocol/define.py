@@ -118,6 +118,7 @@ def _prompts(study: Study, protocol: Protocol, examples: list[Example]) -> tuple
     values["schema"] = json.dumps(protocol.schema, ensure_ascii=False)
     values["examples"] = defaults.examples_block(examples, protocol.task.reply == "label")
     system = read_text(protocol.folder / prompt.system_file) if prompt.system_file else None
+    system_has_codebook = "${codebook}" in (system or "")
     if protocol.codebook:
         values["codebook"] = protocol.codebook.render()
         system = system and system.replace("${codebook}", values["codebook"])
@@ -127,6 +128,8 @@ def _prompts(study: Study, protocol: Protocol, examples: list[Example]) -> tuple
         _check_template(study, protocol, protocol.folder / prompt.user_file, user, list(values))
     else:
         user = default_user_prompt(study, protocol)
+        # Every request would otherwise pay for it twice.
+        user = user.removeprefix("${codebook}\n\n") if system_has_codebook else user
     return defaults.SYSTEM if system is None else system, fill_some(user, values)
 
 

@@ -126,10 +126,12 @@ def read_document(path: Path, text: str | None = None) -> Document:
         root = yaml.compose(text, Loader=LOADER)
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
+        hidden = re.search(r"(^ *|:|-)\xa0", text, re.MULTILINE)
+        hint = hidden and f" Line {text.count(chr(10), 0, hidden.end()) + 1} has a no-break space."
         raise StudyError(
             f"{path}{f', line {mark.line + 1}' if mark else ''}: this is not valid YAML "
             f"({getattr(error, 'problem', None) or error}). Indent with spaces, not tabs, "
-            "and put quotes around text that holds a colon."
+            f"and put quotes around text that holds a colon.{hint or ''}"
         ) from None
     document = Document(path, {}, {})
     if root is not None:

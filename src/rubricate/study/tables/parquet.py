@@ -34,10 +34,12 @@ def scan(source: Source, wanted: Wanted) -> Iterator[pa.RecordBatch]:
             return pa.record_batch([*arrays, first + np.arange(len(batch))], [*stored, LINE])
 
         yield renamed(plain(pa.RecordBatch.from_pylist([], file.schema_arrow).select(columns)), 1)
-        line = 1
+        line, room = 1, limits.most_expanded(source)
         for group in range(file.num_row_groups):
             start, others_empty = line, None
             for batch in batches(file, group, columns):
+                if (room := room - batch.nbytes) < 0:
+                    raise limits.expands_too_far(source, "save it as CSV and use that file")
                 empty = empty_rows(batch)
                 if empty.any() and others:
                     if others_empty is None:
@@ -67,7 +69,7 @@ def batches(file: pq.ParquetFile, group: int, columns: list[str]) -> Iterator[pa
     if not stored.num_rows:
         return
     # Repeated text is stored once, so the stored size alone can be far too small.
-    sample = plain(next(file.iter_batches(32, [group], columns, use_threads=False)))
+    sample = plain(next(file.iter_batches(8, [group], columns, use_threads=False)))
     row_bytes = max(stored.total_byte_size / stored.num_rows, sample.nbytes / len(sample), 32)
     size = max(1, int(limits.BATCH_BYTES / row_bytes))
     yield from map(plain, file.iter_batches(size, [group], columns, use_threads=False))

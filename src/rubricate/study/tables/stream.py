@@ -40,11 +40,8 @@ def unzipped_blocks(source: Source) -> Iterator[bytes]:
 
 def check_expansion(source: Source) -> None:
     """Run through a file that expands unusually well; that is far quicker than parsing it."""
-    allowed = max(limits.GZIP_BYTES, limits.GZIP_RATIO * source.path.stat().st_size)
+    allowed = limits.most_expanded(source)
     with gzip.open(source.path) as file:
         while file.read(limits.BATCH_BYTES):
             if file.tell() > allowed:
-                raise StudyError(
-                    f"{source.path}: expands to more than the limit of {allowed // limits.MB:,} "
-                    "MB. If you trust it, unzip it and use that file."
-                )
+                raise limits.expands_too_far(source, "unzip it and use that file")

@@ -1,0 +1,6 @@
+variables:
+  label:
+    categories:
+    - 'yes'
+    - 'no'
+    - maybe
