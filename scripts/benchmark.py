@@ -13,6 +13,8 @@ import os
 import shutil
 import subprocess
 import sys
+import time
+from itertools import product
 from pathlib import Path
 
 from benchmarks.harness import (
@@ -30,6 +32,9 @@ from benchmarks.harness import (
 )
 
 from rubricate import BUNDLE
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from standin import FixedWindow, SlidingWindow, StandIn, TokenBucket
 
 MERGED = "results/runs/full/outputs/merged.csv"
 
@@ -63,6 +68,31 @@ def slow_server() -> None:
         study = make_study(scratch / "s", made_up_rows(rows), providers=providers)
         ours = timed("rubricate, to merged.csv", [*SNAKEMAKE, MERGED], study)
         print(f"  {ours.wall / (rows / concurrency):.2f} times what the concurrency allows")
+
+
+def rate_limits() -> None:
+    """3,000 live requests to a stand-in that takes 100 a second and does not say so"""
+    rows, rate = scaled(3000), 100
+    for kind, latency in product((TokenBucket, FixedWindow, SlidingWindow), (0, 2)):
+        times: list[float] = []
+        settings = {"answer": lambda _, times=times: times.append(time.monotonic())}
+        with (
+            bench() as (scratch, _, _),
+            StandIn(limit=kind(rate), latency=latency, **settings) as server,
+        ):
+            sections = {"providers": batch_provider(server.url)}
+            study = make_study(
+                scratch / "s", made_up_rows(rows), runs={"full": {"execution": "sync"}}, **sections
+            )
+            subprocess.run([*RUBRICATE, "approve", "--yes"], cwd=study, capture_output=True)
+            timed(f"{kind.__name__}, {latency} s a call", [*SNAKEMAKE, MERGED], study)
+        share, rejected = rows / (times[-1] - times[0]) / rate, server.rejected
+        settled = times[rows // 3 :]
+        print(
+            f"  {share:.1%} of the limit from the first call to the last, "
+            f"{len(settled) / (settled[-1] - settled[0]) / rate:.1%} after the first third; "
+            f"{rejected / (rows + rejected):.1%} of calls rejected"
+        )
 
 
 def million() -> None:
@@ -127,9 +157,6 @@ def made_up_pdf(size: int) -> bytes:
 
 def whole_study() -> None:
     """Answers billed in a whole study, and what packing saves"""
-    sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-    from standin import StandIn
-
     with (BUNDLE / "config/data/us-bills.csv").open(encoding="utf-8") as file:
         bills = list(csv.DictReader(file))[:2200]
     rows = [row | {"topic": row["topic"] * (n < 200)} for n, row in enumerate(bills)]
@@ -165,7 +192,10 @@ def whole_study() -> None:
             print(f"  {size:2} to a request: {sent:4.0f} tokens in, {received:3.0f} out for a row")
 
 
-CASES = {case.__name__: case for case in (live, slow_server, million, documents, whole_study)}
+CASES = {
+    case.__name__: case
+    for case in (live, slow_server, rate_limits, million, documents, whole_study)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])

@@ -1,4 +1,4 @@
-"""Runs of calls through a limiter, on a real clock or a virtual one."""
+"""Runs of calls through a limiter, on a virtual clock."""
 
 import asyncio
 import math

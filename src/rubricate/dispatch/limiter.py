@@ -114,6 +114,10 @@ class Limiter:
         self._hit = sent_at if self._hit is None else min(self._hit, sent_at)
         self._next = max(self._next, now + self._pause(sent_at))
 
+    @property
+    def has_met_limit(self) -> bool:
+        return self._rejected > 0
+
     def _trusted(self) -> bool:
         return not self._rejected and (self._sent - self._passed) * PASSED_PER_CALL <= self._passed
 

@@ -50,7 +50,7 @@ class Live:
         self.blame = Blame(self.outline.max_attempts)
         self.limiter = Limiter()
         self.had_answers = True in tally.answered
-        self.proven = False
+        self.proven = self.had_answers and not probe
         self.unusable = 0
         self.stop: BaseException | None = None
         self.in_flight: set[asyncio.Task[None]] = set()
@@ -153,8 +153,9 @@ class Live:
             self.quiet_until = 0
             while self.paused and self.paused[0][0] <= now:
                 self.retries.append(heapq.heappop(self.paused)[2])
-        # The last new pack waits for the others, in case one of them needs a witness.
-        if len(self.upcoming) == 1 and not self.blame.in_outage:
+        # The last new pack waits for the others, in case one of them needs a witness. Calls that
+        # a rate limit spreads out are witnesses for each other.
+        if len(self.upcoming) == 1 and not (self.blame.in_outage or self.limiter.has_met_limit):
             if self.retries:
                 return self.retries.popleft()
             if self.in_flight or self.paused:

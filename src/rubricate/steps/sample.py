@@ -1,6 +1,5 @@
 """Drawing a sample for human coding, and writing its sheet."""
 
-import json
 import os
 import time
 from itertools import count
@@ -8,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import yaml
 
 from rubricate.errors import StudyError
 from rubricate.reports.sheet import SUFFIXES, Sheet
@@ -16,6 +14,7 @@ from rubricate.stats.planning import allocate
 from rubricate.steps.frame import Frame
 from rubricate.store.samples import Sample, Stratum, add_sample
 from rubricate.study.codebook import EXPLANATIONS, read_codebook
+from rubricate.study.editing import inline
 from rubricate.study.gold_tables import answer_fields_named
 from rubricate.study.linking import rows_at
 from rubricate.study.model import Study
@@ -118,17 +117,10 @@ def _next_steps(study: Study, sheet: Sheet, path: Path) -> list[str]:
     lines = ["Have it coded from the top down, without a look at the model's labels."]
     if not gold:
         columns = {field.name: column for column, field in sheet.asked.items() if field}
-        lines += [f"Then add to {study.document.path}:", "  gold:", f"    path: {_yaml(own)}"]
-        lines.append(f"    columns: {_yaml(columns)}")
+        lines += [f"Then add to {study.document.path}:", "  gold:", f"    path: {inline(own)}"]
+        lines.append(f"    columns: {inline(columns)}")
     elif path.resolve() not in [file.resolve() for file in study.gold_files]:
         earlier = gold.path or [study.config.input.path]
         lines.append(f"Then set, under `gold` in {study.document.path}:")
-        lines.append(f"  path: {_yaml([*earlier, own])}")
+        lines.append(f"  path: {inline([*earlier, own])}")
     return [*lines, f"Then: snakemake --cores 2{study.config_flag}"]
-
-
-def _yaml(value: object) -> str:
-    text = yaml.safe_dump(
-        json.loads(json.dumps(value)), default_flow_style=True, sort_keys=False, width=10_000
-    )
-    return text.removesuffix("...\n").strip()
