@@ -87,7 +87,7 @@ def write_comparison(
     }
     holders = np.sum(list(joined.has.values()), axis=0)
     only = {name: int(np.sum(has & (holders == 1))) for name, has in joined.has.items()}
-    summary = {
+    summary: Row = {
         "run_a": a,
         "run_b": b,
         "generated_at": max(r.summary.get("answered_at") or "" for r in runs.values()) or None,
