@@ -35,7 +35,11 @@ def test_a_rows_hash_is_that_of_its_json():
 
 @pytest.mark.parametrize(
     ("task", "fingerprint"),
-    [({}, "8b460069179b5690703cd5d0333b0075"), ({"rows_per_request": 5}, "30b0e14578f2e8c71d11e183e465dc8a"), ({"reply": "label"}, "43075190cb16273a89252d6036ca4bf1")],
+    [
+        ({}, "8b460069179b5690703cd5d0333b0075"),
+        ({"rows_per_request": 5}, "30b0e14578f2e8c71d11e183e465dc8a"),
+        ({"reply": "label"}, "43075190cb16273a89252d6036ca4bf1"),
+    ],
 )
 def test_default_prompts_keep_their_fingerprints(tmp_path, task, fingerprint):
     """A change to one of these would make every user buy their corpus again."""

@@ -57,7 +57,9 @@ def test_a_function_that_cannot_be_loaded_stops_the_run(source, message, tmp_pat
 
 
 def test_plain_functions_run_side_by_side(tmp_path):
-    source = "import threading\nall_in = threading.Barrier(4)\ndef answer(r): return str(all_in.wait(20))"
+    source = (
+        "import threading\nfour = threading.Barrier(4)\ndef answer(r): return str(four.wait(9))"
+    )
     replies = ask_all(
         coder(tmp_path, source, max_concurrency=4), [make_request()] * 4, together=True
     )

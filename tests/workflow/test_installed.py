@@ -16,8 +16,8 @@ pytestmark = pytest.mark.slow
 
 def test_installed_from_git_the_example_codes_its_bills(tmp_path):
     """pip builds a wheel from the URL, so this shows that the wheel is complete too."""
-    tools, study = tmp_path / "venv/bin", tmp_path / "my study"
-    subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
+    tools, study = tmp_path / "my tools/bin", tmp_path / "my study"
+    subprocess.run([sys.executable, "-m", "venv", tools.parent], check=True)
     environment = {name: value for name, value in os.environ.items() if "API_KEY" not in name}
     for command, folder in [
         ([tools / "pip", "install", "--quiet", f"git+{ROOT.as_uri()}"], tmp_path),

@@ -3,6 +3,8 @@
 import os
 import re
 import secrets
+import subprocess
+import sys
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
@@ -27,6 +29,9 @@ class Wiring:
     def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
         self._is_main = workflow.is_main_process
         self._stamps: dict[str, str] = {}
+        if " " in sys.executable and Path(sys.executable).exists():
+            # Snakemake puts this path into its shell commands as it is.
+            sys.executable = subprocess.list2cmdline([sys.executable])
         try:
             path = _configfile(workflow)
             self.study = _load(path)

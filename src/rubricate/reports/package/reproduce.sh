@@ -15,7 +15,6 @@ END
 
 if ! has_pinned_versions "$python"; then
     echo "Installing the pinned versions in a temporary folder. Only this step needs a network."
-    # Not in this folder: Snakemake cannot run a Python whose path has a space.
     environment=$(mktemp -d)
     trap 'rm -rf "$environment"' EXIT
     "$python" -m venv "$environment"
