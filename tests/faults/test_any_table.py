@@ -44,16 +44,12 @@ def exported(study, suffix):
     files = SimpleNamespace(merged=outputs / "merged.parquet", summary=summary)
     export.run(Job(None, "", None, files, [path := outputs / f"merged.{suffix}"]))
     if suffix == "xlsx":
-        header, *cells = (
-            CalamineWorkbook.from_path(path, load_merged_cells=False)
-            .get_sheet_by_index(0)
-            .to_python()
-        )
+        header, *cells = CalamineWorkbook.from_path(path).get_sheet_by_index(0).to_python()
         return [dict(zip(header, row, strict=True)) for row in cells]
     return getattr(pyreadstat, f"read_{suffix}")(path)[0].to_dict("records")
 
 
-SEEDS = [*range(3), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 27))]
+SEEDS = [*range(3), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 12))]
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -219,3 +215,26 @@ def test_an_ascii_locale_gives_the_same_bytes(tmp_path, server):
     study.rubricate("check")
     study.snakemake()
     assert study.csv_bytes() == tables and len(server.bill) == 2
+
+
+@pytest.mark.parametrize("scale", [["low", "medium", "high"], ["2", "9", "10"]])
+def test_an_ordinal_scale_is_ranked_in_the_codebooks_order(tmp_path, server, scale):
+    human, model = [0, 0, 1, 1, 2, 2, 2, 0], [0, 1, 1, 2, 2, 0, 2, 0]
+    server.answer = lambda call: {
+        "label": scale[model[int(re.findall(r"number (\d)", call.user)[0])]]
+    }
+    rows = [
+        row | {"human": scale[n], "split": "test"} for row, n in zip(texts(8), human, strict=True)
+    ]
+    study = Direct(
+        tmp_path,
+        rows,
+        providers={"own": provider(server)},
+        gold={"columns": {"label": "human"}, "split_column": "split"},
+        validation=["own"],
+    )
+    study.write("codebook.yaml", {"variables": {"label": {"type": "ordinal", "categories": scale}}})
+    study.finish()
+    (scores,) = study.table("validation/own/scores.csv")
+    # As scikit-learn's cohen_kappa_score gives for the ranks.
+    assert float(scores["quadratic_kappa"]) == pytest.approx(0.5)

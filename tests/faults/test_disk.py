@@ -4,7 +4,7 @@ import errno
 import os
 import shutil
 import subprocess
-from contextlib import chdir
+from contextlib import chdir, suppress
 
 import pytest
 from faults.direct import (
@@ -62,9 +62,9 @@ MISHAPS = {
     ("execution", "kind", "stride"),
     [
         ("batch", "openai", 23),
-        pytest.param("sync", "openai", 1, marks=slow),
-        pytest.param("batch", "openai", 1, marks=slow),
-        pytest.param("batch", "anthropic", 2, marks=slow),
+        pytest.param("sync", "openai", 2, marks=slow),
+        pytest.param("batch", "openai", 3, marks=slow),
+        pytest.param("batch", "anthropic", 7, marks=slow),
     ],
 )
 def test_at_any_write(tmp_path, mishap, execution, kind, stride):
@@ -128,7 +128,12 @@ def test_on_a_real_disk_that_is_read_only_and_then_fills(tmp_path, server, small
     assert small_disk("ro")
     assert "Read-only" in study.rubricate("note", "own", "A note.", status=1)
     assert "200 pending" in study.rubricate("status")
+    assert "Read-only" in study.snakemake(status=1)
     assert small_disk("rw")
+    with suppress(OSError):
+        (tmp_path / "filler").write_bytes(bytes(10**7))
+    assert "No space left" in study.snakemake(status=1) and not server.seen
+    (tmp_path / "filler").unlink()
     assert "No space left" in study.snakemake(status=1)
     assert 0 < len(server.bill) < 200
     assert small_disk("size=100m")

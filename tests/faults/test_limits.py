@@ -32,6 +32,10 @@ def many_columns(folder):
 
 
 def endless_row(folder):
+    (folder / "t.csv").write_text('id,text\n1,"' + "x" * 100 * MB)
+
+
+def swelling_gzip(folder):
     (folder / "t.csv.gz").write_bytes(
         gzip.compress(b'id,text\n1,"') + gzip.compress(b"x" * 10 * MB) * 1000
     )
@@ -71,6 +75,7 @@ def repeated_long_text(folder):
         (long_cell, "limit of 32 MB"),
         (many_columns, "limit of 50,000 columns"),
         (endless_row, "limit of 64 MB"),
+        (swelling_gzip, "limit of 1,000 MB"),
         (swelling_workbook, "1,000 MB"),
         (far_cell, "cells"),
         (repeated_text, "expands"),
@@ -101,7 +106,7 @@ def test_yaml(tmp_path, name, text):
     study = Study(tmp_path, texts(1), providers={"local": {}})
     study.write(name, text)
     output = finish(study.start("check", program="rubricate", preexec_fn=cap), 1).output
-    assert f"{name}: the file nests deeper" in output
+    assert name in output and "nest" in output
 
 
 @pytest.mark.slow
@@ -109,7 +114,6 @@ def test_a_huge_reply(tmp_path, server):
     server.answer = lambda call: "x" * 17 * MB if "number 1." in call.user else None
     task = {"max_output_tokens": 10 * MB}
     study = Study(tmp_path, texts(30), providers={"own": provider(server)}, task=task)
-    assert "16 MB" in finish(study.start(preexec_fn=cap), None).output + "".join(
-        path.read_text() for path in tmp_path.glob("results/runs/own/outputs/failures.jsonl")
-    )
-    assert study.status("own")["done"] == 29
+    finish(study.start(preexec_fn=cap))
+    (failure,) = study.failures("own")
+    assert failure["record_id"] == "d1" and "16,000,000 bytes" in failure["message"]

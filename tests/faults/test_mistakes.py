@@ -76,6 +76,7 @@ MISTAKES = [
     ("gold.csv", "id,human\n007,yse\n", "gold.csv, line 2"),
     ("ids.txt", "007\n9\n", "ids.txt, line 2"),
     ("terms.csv", "term,meaning\ncafé,a place\n".encode("cp1252"), "terms.csv, line 2"),
+    ("terms.csv", "", "terms.csv: the table has no rows"),
     ("user.txt", "It costs $5. ${field_text}", "user.txt, line 1"),
     ("notes.txt", None, "notes.txt"),
 ]
@@ -91,6 +92,19 @@ def test_a_mistake_gets_a_few_lines_and_no_request(tmp_path, server, kind, name,
     output = study.rubricate("check", status=1) if kind is Direct else study.snakemake(status=1)
     assert cause in output and len(output.strip().splitlines()) <= 5, output
     assert not server.seen
+
+
+@pytest.mark.parametrize(
+    ("table", "sent"),
+    [
+        (",meaning\nbar,a place\n", '[{"": "bar", "meaning": "a place"}]'),
+        ("term,meaning,\nbar,a place,\n", '[{"meaning": "a place", "term": "bar"}]'),
+    ],
+)
+def test_a_context_column_without_a_name_is_kept_unless_empty(tmp_path, server, table, sent):
+    study = study_of_files(Direct, tmp_path, server)
+    study.write("terms.csv", table)
+    assert sent in study.rubricate("check")
 
 
 def test_a_codebook_in_the_system_prompt_is_not_sent_twice(tmp_path, server):

@@ -2,7 +2,9 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
+from rubricate.errors import StudyError
 from rubricate.study.config import ContextFile
 from rubricate.study.document import read_document, typed
 from rubricate.study.schema import read_json_file
@@ -22,9 +24,19 @@ def read_context(name: str, context: ContextFile, folder: Path) -> tuple[str, st
     elif kind == "yaml":
         content = typed(read_document(path).content)
     else:
-        from rubricate.study import tables
-
-        source = tables.Source(path, kind or "auto")
-        rows = tables.read(source, tables.header(source)).drop_columns(tables.LINE)
-        content = rows.to_pylist()
+        content = _rows(path, kind or "auto")
     return f"{name}_json", json.dumps(content, sort_keys=True, ensure_ascii=False, default=str)
+
+
+def _rows(path: Path, kind: str) -> list[dict[str, Any]]:
+    from rubricate.study import tables
+    from rubricate.study.tables.reader import module_for
+
+    source = tables.Source(path, kind)
+    names = [name.strip() for name in module_for(source).header(source)]
+    # R and pandas save row names, which may be the very terms, under no name.
+    nameless = [""] if names.count("") == 1 else []
+    rows = tables.read(source, [*filter(None, names)], nameless).drop_columns(tables.LINE)
+    if not len(rows):
+        raise StudyError(f"{path}: the table has no rows. Fill it, or take it out of `context`.")
+    return rows.drop_columns([n for n in nameless if rows[n].null_count == len(rows)]).to_pylist()

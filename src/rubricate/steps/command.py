@@ -43,6 +43,8 @@ class Command:
             # Snakemake drops the hooks of a module, which is how the catalog deploys a workflow.
             workflow._onstart = lambda log: self.start()
             workflow._onsuccess = workflow._onerror = lambda log: self.end()
+        # On a full disk, each line of Snakemake's log would print a traceback.
+        logging.raiseExceptions = False
         settings = workflow.output_settings
         if workflow.is_main_process and not (settings.verbose or settings.dryrun):
             for handler in logging.getLogger("snakemake.logging").handlers:

@@ -78,8 +78,11 @@ def find_header(rows: Rows, wanted: Wanted) -> int:
     usual = sorted(counts)[len(counts) // 2]
     widths = [len(row) for row in rows]
     width = max(widths, key=widths.count)
-    likely = (at for at, row in enumerate(rows) if len(row) == width and counts[at] > usual / 2)
-    return next(likely, 0)
+    for at, row in enumerate(rows):
+        lacks_only_row_names = counts[at] == filled(row[1:]) == width - 1 > 0
+        if len(row) == width and (counts[at] > usual / 2 or lacks_only_row_names):
+            return at
+    return 0
 
 
 def last_header_row(rows: Rows, header: int) -> int:
