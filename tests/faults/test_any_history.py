@@ -41,14 +41,15 @@ class History:
         self.may_repeat = set()
         """The texts of live calls that a kill may have cut off."""
         self.spoil = 0
-        server.answer = self.answer
+        # Replies that fill the output limit cost nearly their worst case, so that caps bind.
+        server.answer = lambda call: json.dumps(self.answer(call)).ljust(3900)
         server.done_on_cancel = 2
         limits = {"max_requests_per_batch": rng.choice([3, 100]), "max_concurrency": IN_FLIGHT}
         self.study = Direct(
             folder,
             self.rows,
             providers={"own": provider(server, self.kind, poll_seconds=0.01, **PRICES, **limits)},
-            task={"rows_per_request": rng.choice([1, 1, 3]), "max_output_tokens": 100},
+            task={"rows_per_request": rng.choice([1, 1, 3])},
         )
         self.switch_mode()
 
@@ -64,7 +65,7 @@ class History:
         return {"results": [alias | label for alias, label in zip(aliases, labels, strict=True)]}
 
     def approve(self):
-        usd = self.rng.choice([0.002, 0.004, 0.02])
+        usd = self.rng.choice([0.008, 0.015, 0.04])
         if "Approved" in self.study.approve("--max-usd", usd):
             self.approved += usd
 

@@ -49,6 +49,7 @@ def exported(study, suffix):
     return getattr(pyreadstat, f"read_{suffix}")(path)[0].to_dict("records")
 
 
+pytestmark = pytest.mark.filterwarnings("ignore:The default load_merged_cells")
 SEEDS = [*range(3), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 12))]
 
 

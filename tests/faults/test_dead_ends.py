@@ -86,6 +86,26 @@ def test_bad_rows_that_a_stop_left_unjudged_are_judged_later(tmp_path, server, b
     assert Counter(study.statuses("own").values()) == {"ok": 100 - bad_rows, "rejected": bad_rows}
 
 
+@pytest.mark.parametrize("execution", ["sync", "batch"])
+@pytest.mark.parametrize("status", [400, 500])
+def test_many_rejected_rows_are_rejected_again_after_a_retry(tmp_path, server, status, execution):
+    bad = set()
+
+    def answer(call):
+        if len(bad) < 12 and len(server.calls) % 2 == 0:
+            bad.add(call.user)
+        return Error(status) if call.user in bad else None
+
+    server.answer = answer
+    study = batch_study(tmp_path, server, "openai", 40, runs={"full": {"execution": "sync"}})
+    study.finish()
+    study.configure(runs={"full": {"execution": execution}})
+    assert "12 failed" in study.rubricate("retry", "full")
+    study.approve()
+    study.finish()
+    assert Counter(study.statuses("full").values()) == {"ok": 28, "rejected": 12}
+
+
 def test_a_small_batch_in_a_full_queue_does_not_set_the_size_of_all_others(tmp_path, server):
     server.queue_limit = 25
     study = batch_study(tmp_path, server, "openai", 42, per_batch=40)

@@ -78,10 +78,13 @@ class Blame:
         self._limited_since = min(self._limited_since, now)
         return now - self._limited_since > PATIENCE_WITH_LIMITS
 
-    def failed(self, pack: Pack, fault: Fault, now: float) -> Verdict:
-        witnessed = self.witness_sent_at > pack.first_fault_at
+    def failed(self, pack: Pack, fault: Fault, now: float, blamed: bool = False) -> Verdict:
+        """Rows that were `blamed` before have had their witness, and a retry has no other rows."""
+        outage = fault.kind == "outage"
+        since = pack.exhausted_at if outage else pack.first_fault_at
+        witnessed = (blamed or self.witness_sent_at > since) and (fault.may_have_run or not outage)
         pack.fault, pack.first_fault_at = fault, min(pack.first_fault_at, now)
-        if not witnessed or fault.kind == "outage":
+        if not witnessed or (outage and not blamed):
             self.failing.add(pack)
             self._failing_since = min(self._failing_since, now)
         if self.in_outage:
@@ -89,8 +92,6 @@ class Blame:
         pack.tries += 1
         doubtful = fault.kind == "doubtful"
         exhausted = pack.tries >= (max(2, self.max_attempts) if doubtful else SERVER_TRIES)
-        if fault.kind == "outage":
-            witnessed = fault.may_have_run and self.witness_sent_at > pack.exhausted_at
         if exhausted:
             pack.exhausted_at = min(pack.exhausted_at, now)
         if len(pack.keys) > 1 and (doubtful or (exhausted and witnessed)):

@@ -178,9 +178,8 @@ class Desk:
             entry.fault = fault.kind if fault else "missing"
             entry.message = fault.message if fault else "The batch's results leave the request out."
             unexplained = entry.fault in ("doubtful", "missing")
-            blamed = (unexplained and (witnessed or line.suspect or few)) or (
-                entry.fault == "server" and few
-            )
+            alone = line.suspect or few
+            blamed = (unexplained and (witnessed or alone)) or (entry.fault == "server" and alone)
             entry.attempts = int(blamed)
             costs.append(line.worst_usd if not fault or fault.may_have_run else 0)
             self.note(fault, submission)

@@ -248,11 +248,12 @@ class Live:
                 self.stop = self.stop or stop_for(fault)
             return
         self.limiter.passed(sent_at)
+        blamed = all(map(self.tally.was_blamed, pack.keys))
         if fault.kind in NAMED_FAULTS:
             self._keep(pack, self._fault_entry(pack, fault))
         elif fault.kind in ("setup", "billing"):
             self.stop = self.stop or stop_for(fault)
-        elif (verdict := blame.failed(pack, fault, now)) == "split":
+        elif (verdict := blame.failed(pack, fault, now, blamed)) == "split":
             self.retries += pack.halves()
         elif verdict == "guilty":
             self._note(pack, guilty=True)
@@ -274,10 +275,7 @@ class Live:
         for pack in self.undecided:
             key, kind = pack.keys[0], pack.fault and pack.fault.kind
             before = any(setback.fault == kind for setback in self.tally.setbacks.get(key, ()))
-            blamed_again = self.tally.was_blamed(key) and kind != "outage"
-            guilty = blamed_again or self.blame.guilty_without_witness(
-                pack, len(self.undecided), before
-            )
+            guilty = self.blame.guilty_without_witness(pack, len(self.undecided), before)
             if guilty and can_tell and len(pack.keys) == 1:
                 self._note(pack, guilty=True)
             else:
