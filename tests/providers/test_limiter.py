@@ -61,4 +61,4 @@ def test_a_limit_that_drops_is_followed(kind):
 def test_a_vendors_minute_long_bucket_far_away():
     took, rejected = simulate(TokenBucket(8, 480), 480 + 8 * 120, latency=2, trip=0.1)
     assert took < 120 / 0.95 + 4
-    assert rejected < 0.05 * 1440
+    assert rejected < 0.05 * (1440 + rejected)

@@ -9,9 +9,9 @@ from rubricate.dispatch.limiter import Limiter
 from rubricate.providers.base import Fault
 
 
-async def drive(call, count, concurrency=1024):
+async def drive(call, count, concurrency=1024, remote=False):
     """Get `count` calls through, the first one alone. Returns the seconds and the rejections."""
-    loop, limiter = asyncio.get_running_loop(), Limiter()
+    loop, limiter = asyncio.get_running_loop(), Limiter(remote)
     start, rejected, waiting = loop.time(), 0, count
     flying, changed = set(), asyncio.Event()
 
@@ -69,6 +69,6 @@ def simulate(limit, count, latency=0.0, retry_after=True, concurrency=1024, trip
         await asyncio.sleep(latency)
 
     try:
-        return loop.run_until_complete(drive(call, count, concurrency))
+        return loop.run_until_complete(drive(call, count, concurrency, remote=trip > 0.01))
     finally:
         loop.close()

@@ -220,7 +220,7 @@ class Asker:
         with ExitStack() as stack:
             tab = stack.enter_context(closing(Tab(purse))) if purse else None
             recorder = stack.enter_context(Recorder(self.store, self.tally))
-            live = Live(self.tally, self.wire, prices, tab, probe)
+            live = Live(self.tally, self.wire, prices, tab, probe, self.provider.is_remote)
             live.send(np.flatnonzero(allowed).tolist(), recorder, self.offline)
         if not (probe and live.proven) and (self.tally.pending() & allowed).any():
             messages = (call.failure.message for call in self.tally.failed_calls().values())

@@ -18,6 +18,8 @@ from rubricate.dispatch.rate_models import fit_bucket, fit_window
 # While searching, each call adds a step to the rate, so that the rate grows as exp(step * time).
 FIRST_RATE = 150.0
 FIRST_STEP = 3.0
+# All that is sent to a far server while its first rejection is on the way back is rejected too.
+REMOTE_START = (20.0, 0.3)
 SECOND_STEP = 1.4
 SECOND_PACE = 3.0  # times the calls of the second before the first rejection
 PROBE_STEP = 0.3
@@ -40,9 +42,10 @@ Phase = Literal["first", "second", "bursts", "even", "noise"]
 class Limiter:
     """One task awaits `wait` before each call, and reports with `passed` or `limited`."""
 
-    def __init__(self) -> None:
+    def __init__(self, remote: bool = False) -> None:
         self._phase: Phase = "first"
-        self._rate, self._step = FIRST_RATE, FIRST_STEP
+        self._first = REMOTE_START if remote else (FIRST_RATE, FIRST_STEP)
+        self._rate, self._step = self._first
         self._next = self._probe_at = self._resumed = -math.inf
         self._probe_after = 0.0
         self._sent = self._passed = self._rejected = 0
@@ -182,7 +185,7 @@ class Limiter:
             self._plan_probe(now, idle=BURST_SHARE if self._shut else 0)
         elif self._phase == "bursts" and len(hits) == self._hits.maxlen:
             # A window that explained several rejections has changed, so the search starts again.
-            self._search("first", FIRST_RATE, FIRST_STEP, now)
+            self._search("first", *self._first, now)
             self._next = now + 1
         else:
             self._rate, depth = fit_bucket(times, hits)

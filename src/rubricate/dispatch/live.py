@@ -43,12 +43,12 @@ class Live:
     """One stretch of calls. A `probe` makes one at a time, and ends at the first that works."""
 
     def __init__(
-        self, tally: Tally, wire: Wire, prices: Prices, tab: Tab | None, probe: bool = False
+        self, tally: Tally, wire: Wire, prices: Prices, tab: Tab | None, probe: bool, remote: bool
     ) -> None:
         self.tally, self.plan, self.outline = tally, tally.plan, tally.plan.outline
         self.wire, self.prices, self.tab, self.probe = wire, prices, tab, probe
         self.blame = Blame(self.outline.max_attempts)
-        self.limiter = Limiter()
+        self.limiter = Limiter(remote)
         self.had_answers = True in tally.answered
         self.proven = self.had_answers and not probe
         self.unusable = 0

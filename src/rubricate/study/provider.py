@@ -82,6 +82,12 @@ class Provider(Section):
         return not any(prices) if prices else self.kind in ("local", "python") or bool(self.serve)
 
     @property
+    def is_remote(self) -> bool:
+        if not self.base_url:
+            return self.has_batches
+        return urlsplit(self.base_url).hostname not in ("localhost", "127.0.0.1", "::1")
+
+    @property
     def address(self) -> str | None:
         """`base_url` as it may be shown and stored."""
         return self.base_url and without_secrets(self.base_url).rstrip("/")
