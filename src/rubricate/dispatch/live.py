@@ -36,7 +36,9 @@ TICK_SECONDS = 0.25
 def _own_words(request: Request) -> int:
     """The words of the rows alone, since a server may leave a cached prefix out of its count."""
     cells = (str(cell) for row in request.records for cell in row.values())
-    return min(sum(len(cell.split()) for cell in cells), len(request.user.split()))
+    words = sum(len(cell.split()) for cell in cells)
+    # The prompt may leave a sent field out.
+    return words if words < LONG_PROMPT_TOKENS / 2 else min(words, len(request.user.split()))
 
 
 class Live:

@@ -1,5 +1,6 @@
 """One `snakemake` command, from its lock to its closing lines."""
 
+import gc
 import logging
 import sys
 from contextlib import ExitStack, suppress
@@ -11,6 +12,7 @@ from rubricate.steps import messages
 from rubricate.steps.cluster import Cluster
 from rubricate.steps.freshness import answers_are_fresh
 from rubricate.steps.messages import say
+from rubricate.steps.startup import spare_snakemake_pandas
 from rubricate.store.store import Store
 from rubricate.study.model import Study
 
@@ -39,6 +41,8 @@ class Command:
         self._cluster = Cluster(study, workflow)
         self._started = False
         self._held = ExitStack()
+        spare_snakemake_pandas()
+        gc.freeze()  # What has been imported stays, so no collection need visit it.
         if not workflow.modifier.is_main_snakefile():
             # Snakemake drops the hooks of a module, which is how the catalog deploys a workflow.
             workflow._onstart = lambda log: self.start()
@@ -82,6 +86,7 @@ class Command:
         self._started = True
 
     def end(self) -> None:
+        gc.freeze()
         left = messages.left()
         kinds = {message.kind for message in left}
         if "unfinished" in kinds:

@@ -5,7 +5,6 @@ import sys
 import traceback
 from contextlib import suppress
 from importlib import import_module
-from importlib.abc import MetaPathFinder
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from rubricate.files import write_text
 from rubricate.steps import messages
 from rubricate.steps.job import Job
 from rubricate.steps.messages import Message
+from rubricate.steps.startup import spare_pandas
 from rubricate.study.load import load_study
 
 
@@ -21,7 +21,7 @@ def run_step(snakemake: Any) -> None:
     step, _, group = snakemake.rule.partition("_")
     name = messages.job_name(snakemake.rule, snakemake.wildcards)
     # Steps make millions of objects and hardly a cycle.
-    gc.set_threshold(200_000, 20, 100)
+    gc.set_threshold(10_000, 20, 100)
     log = Path(snakemake.log[0])
     try:
         settings = snakemake.config
@@ -53,6 +53,7 @@ def run_step(snakemake: Any) -> None:
         report = f"This is a bug in rubricate. Please report it, with {log}."
         messages.leave(Message("problem", name, [f"{name} failed: {error!r}. {report}"]))
         sys.exit(1)
+    gc.freeze()  # The process ends here, and need not look for cycles first.
     _finish(message, log)
 
 
@@ -67,19 +68,3 @@ def _finish(message: Message, log: Path) -> None:
         print(text, end="", file=sys.stderr)
     if message.kind != "closing":
         sys.exit(1)
-
-
-class _NoPandas(MetaPathFinder):
-    def find_spec(self, name: str, *_: Any, **__: Any) -> None:
-        if name == "pandas":
-            raise ImportError(name)
-
-
-def spare_pandas() -> None:
-    """pyarrow imports pandas to make its first array, which takes longer than most steps."""
-    if "pyarrow" in sys.modules and "pandas" not in sys.modules:
-        sys.meta_path.insert(0, _NoPandas())
-        try:
-            sys.modules["pyarrow"].array([])
-        finally:
-            del sys.meta_path[0]

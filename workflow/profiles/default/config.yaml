@@ -5,3 +5,5 @@ rerun-incomplete: true
 nolock: true
 # The default scheduler starts a solver for each choice.
 scheduler: greedy
+# Snakemake waits out this span before it exits, and by default that is a second.
+max-jobs-per-timespan: 100/0s
