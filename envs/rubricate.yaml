@@ -12,7 +12,6 @@ dependencies:
       - filelock>=4.7
       - formulaic>=1.2
       - genai-prices>=0.4.2
-      - httpx>=0.29
       - httpx2>=2.18
       - huggingface-hub>=2.9
       - jinja2>=3.1
@@ -31,7 +30,6 @@ dependencies:
       - pyreadstat>=1.3
       - python-calamine>=0.12
       - pyyaml>=6.0
-      - rich>=15
       - scipy>=1.17
       - tokenizers>=1.0
       - typer>=0.35

@@ -15,7 +15,7 @@ import pyarrow as pa
 import yaml
 from pyarrow import csv
 
-from rubricate.steps.init import scaffold
+from rubricate.steps.acts.init import scaffold
 
 TOPICS = np.array(list("abcdefgh"))
 ESTIMATES = {

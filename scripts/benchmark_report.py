@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from rubricate.steps.init import scaffold
+from rubricate.steps.acts.init import scaffold
 
 LABELS = list("abcdefgh")
 CONFIG = """

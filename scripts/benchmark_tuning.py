@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 import yaml
 
-from rubricate.steps.init import copy_example
+from rubricate.steps.acts.init import copy_example
 
 PROTOCOLS, ROWS = 20, 1000
 CODER = """

@@ -18,9 +18,9 @@ import numpy as np
 import yaml
 
 from rubricate.steps import covariates, estimate, gold, ingest
-from rubricate.steps.frame import Frame
+from rubricate.steps.acts.frame import Frame
+from rubricate.steps.acts.sample import draw
 from rubricate.steps.job import Job
-from rubricate.steps.sample import draw
 from rubricate.study.load import load_study
 
 ROOT = Path(__file__).parent.parent

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import yaml
 
-from rubricate.steps.init import scaffold
+from rubricate.steps.acts.init import scaffold
 
 KEY = "sk-test-0123456789abcdef"
 LABELS = ["yes", "no", "maybe"]

@@ -18,7 +18,7 @@ import psutil
 import yaml
 
 from rubricate import BUNDLE
-from rubricate.steps.init import scaffold
+from rubricate.steps.acts.init import scaffold
 
 HERE = Path(__file__).parent
 SNAKEMAKE = [Path(sys.executable).with_name("snakemake"), "--cores", "2"]

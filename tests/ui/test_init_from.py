@@ -4,7 +4,7 @@ import pytest
 import yaml
 from studies import Study
 
-from rubricate.steps.proposal import propose
+from rubricate.steps.acts.proposal import propose
 from rubricate.study.tables import Source
 
 SURVEY = """Wave 2 of the panel

@@ -19,7 +19,7 @@ def status(
     configfile: Configfile = None,
 ) -> None:
     """Show rows done, failed and pending, batches, money, failed calls and notes."""
-    from rubricate.steps.status import study_status
+    from rubricate.steps.acts.status import study_status
 
     study = open_study(configfile)
     imported = [name for name in study.imported if run in (None, name)]

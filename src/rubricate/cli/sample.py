@@ -27,8 +27,8 @@ def sample(
     configfile: Configfile = None,
 ) -> None:
     """Draw rows for human coding, record their probabilities and write a blind sheet."""
-    from rubricate.steps.frame import Frame, Planner
-    from rubricate.steps.sample import draw
+    from rubricate.steps.acts.frame import Frame, Planner
+    from rubricate.steps.acts.sample import draw
     from rubricate.store.store import Store
 
     if (size is None) == (width is None):

@@ -25,8 +25,8 @@ def approve(
     configfile: Configfile = None,
 ) -> None:
     """Show what is left to buy, and allow it."""
+    from rubricate.steps.acts.offer import Offer, parse_segments
     from rubricate.steps.check import current_plans
-    from rubricate.steps.offer import Offer, parse_segments
 
     if max_usd is not None and not 0 <= max_usd < math.inf:
         raise StudyError("--max-usd takes a sum of dollars, such as 5 or 0.50.")
@@ -48,19 +48,19 @@ def approve(
 @app.command()
 def cancel(run: Run, segments: Segments = None, configfile: Configfile = None) -> None:
     """Cancel a run's batches, keep its finished answers and withdraw its approval."""
-    from rubricate.steps import acts
-    from rubricate.steps.offer import parse_segments
+    from rubricate.steps.acts import amend
+    from rubricate.steps.acts.offer import parse_segments
 
     study = open_study(configfile)
-    for line in acts.cancel(study, study.find_runs([run]), parse_segments(segments)):
+    for line in amend.cancel(study, study.find_runs([run]), parse_segments(segments)):
         print(line)
 
 
 @app.command()
 def retry(run: Run, configfile: Configfile = None) -> None:
     """Grant a run's failed rows new attempts."""
-    from rubricate.steps import acts
+    from rubricate.steps.acts import amend
 
     study = open_study(configfile)
-    for line in acts.retry(study, study.find_runs([run])):
+    for line in amend.retry(study, study.find_runs([run])):
         print(line)

@@ -33,12 +33,12 @@ def init(
     csv_encoding: Annotated[str | None, typer.Option(help="Such as cp1252, if not UTF-8.")] = None,
 ) -> None:
     """Make a working study: the example, or a start on your own table."""
-    from rubricate.steps.init import copy_example, refuse_taken
+    from rubricate.steps.acts.init import copy_example, refuse_taken
 
     refuse_taken(folder)
     if table:
-        from rubricate.steps.proposal import propose
-        from rubricate.steps.starter import Choices, split_labels, start_from
+        from rubricate.steps.acts.proposal import propose
+        from rubricate.steps.acts.starter import Choices, split_labels, start_from
         from rubricate.study.tables import Source
 
         source = Source(table, encoding=csv_encoding, sheet=sheet)
@@ -72,8 +72,8 @@ def _ask_labels() -> str:
 def check(configfile: Configfile = None) -> None:
     """Find every problem in config and data; show the first prompt and the cost."""
     from rubricate.reports.review import first_prompt
+    from rubricate.steps.acts.offer import Offer
     from rubricate.steps.check import current_plans
-    from rubricate.steps.offer import Offer
     from rubricate.study.load import load_leniently
 
     study, problems = load_leniently(chosen(configfile))

@@ -16,7 +16,7 @@ from rubricate.reports.package.textless import Textless
 from rubricate.reports.package.verify import SCRIPT, packaged_files, results_problems
 from rubricate.reports.package.whole import copy_study
 from rubricate.reports.page.findings import Findings
-from rubricate.steps.init import SNAKEFILE
+from rubricate.steps.acts.init import SNAKEFILE
 from rubricate.steps.job import Job
 from rubricate.study.variables import covariates_of
 

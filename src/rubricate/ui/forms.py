@@ -9,8 +9,8 @@ from typing import Any, get_args
 from rubricate.errors import Problems, StudyError
 from rubricate.protocol import defaults
 from rubricate.protocol.define import default_user_prompt
-from rubricate.steps.proposal import propose
-from rubricate.steps.starter import field_names
+from rubricate.steps.acts.proposal import propose
+from rubricate.steps.acts.starter import field_names
 from rubricate.study import tables
 from rubricate.study.codebook import Type
 from rubricate.study.config import Input

@@ -7,10 +7,10 @@ from rubricate.dispatch import approvals
 from rubricate.errors import StudyError
 from rubricate.protocol.definition import digest
 from rubricate.reports.review import first_prompt
+from rubricate.steps.acts.offer import Item, Offer
+from rubricate.steps.acts.status import study_status
 from rubricate.steps.check import current_plans
 from rubricate.steps.guard import seal
-from rubricate.steps.offer import Item, Offer
-from rubricate.steps.status import study_status
 from rubricate.store.looks import is_edited
 from rubricate.store.store import Store
 from rubricate.study.load import load_study

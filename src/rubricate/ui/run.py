@@ -9,7 +9,7 @@ import msgspec
 from aiohttp import web
 
 from rubricate.errors import StudyError
-from rubricate.steps import acts
+from rubricate.steps.acts import amend
 from rubricate.steps.guard import lock_by_name
 from rubricate.steps.signature import file_states
 from rubricate.store.store import Store
@@ -92,13 +92,13 @@ def cancel(visit: Visit) -> dict[str, Any]:
     study = visit.workspace.study()
     runs = study.find_runs([visit.text("run")])
     visit.workspace.workflow.stop()
-    return {"lines": list(acts.cancel(study, runs))}
+    return {"lines": list(amend.cancel(study, runs))}
 
 
 @post("/run/retry")
 def retry(visit: Visit) -> dict[str, Any]:
     study = visit.workspace.study()
-    return {"lines": list(acts.retry(study, study.find_runs([visit.text("run")])))}
+    return {"lines": list(amend.retry(study, study.find_runs([visit.text("run")])))}
 
 
 @post("/run/lock")

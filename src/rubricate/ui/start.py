@@ -8,9 +8,9 @@ from aiohttp import web
 
 from rubricate.errors import StudyError
 from rubricate.files import replacing
-from rubricate.steps.init import copy_example, refuse_taken
-from rubricate.steps.proposal import propose
-from rubricate.steps.starter import Choices, split_labels, start_from
+from rubricate.steps.acts.init import copy_example, refuse_taken
+from rubricate.steps.acts.proposal import propose
+from rubricate.steps.acts.starter import Choices, split_labels, start_from
 from rubricate.store.store import Store
 from rubricate.study.tables import Source
 from rubricate.study.tables.source import SUFFIXES

@@ -8,8 +8,8 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from rubricate.steps.command import CHATTER
 from rubricate.steps.messages import EXIT_STATUS
+from rubricate.steps.wiring.command import CHATTER
 
 CORES = "2"
 TAIL_BYTES = 20_000

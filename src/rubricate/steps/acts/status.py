@@ -27,7 +27,7 @@ def study_status(
     standings = {run.name: _finished(study, run) for run in runs}
     latest: dict[str, Submission] = {}
     if unfinished := [run for run in runs if not standings[run.name]]:
-        from rubricate.steps.standing import standings_of
+        from rubricate.steps.acts.standing import standings_of
 
         standings |= standings_of(study, unfinished, refresh, latest)
     batches = [latest.get(one.token, one) for one in submissions(store)]

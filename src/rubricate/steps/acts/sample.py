@@ -11,7 +11,7 @@ import pyarrow as pa
 from rubricate.errors import StudyError
 from rubricate.reports.sheet import SUFFIXES, Sheet
 from rubricate.stats.planning import allocate
-from rubricate.steps.frame import Frame
+from rubricate.steps.acts.frame import Frame
 from rubricate.store.samples import Sample, Stratum, add_sample
 from rubricate.study.codebook import EXPLANATIONS, read_codebook
 from rubricate.study.editing import inline

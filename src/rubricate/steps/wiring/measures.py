@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rubricate.steps.freshness import has_seen_store
 from rubricate.steps.signature import file_states
-from rubricate.steps.wiring import Wiring
+from rubricate.steps.wiring.runs import Wiring
 from rubricate.store.journal import files_in
 from rubricate.study.model import ImportedRun, Run
 

@@ -8,8 +8,8 @@ from rubricate.dispatch import approvals
 from rubricate.dispatch.asker import Asker
 from rubricate.errors import StudyError
 from rubricate.providers.base import Fault
+from rubricate.steps.acts.offer import EVERY_SEGMENT
 from rubricate.steps.check import current_plans
-from rubricate.steps.offer import EVERY_SEGMENT
 from rubricate.store.answers import Entry, topic
 from rubricate.store.reliance import accept_loss
 from rubricate.store.store import Store

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from rubricate.errors import StudyError
-from rubricate.steps.measures import READ, Measures, in_folders
 from rubricate.steps.signature import file_states
+from rubricate.steps.wiring.measures import READ, Measures, in_folders
 
 PACKAGE = Path("results/replication")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rubricate.errors import MOST_LISTED
 from rubricate.files import write_text
-from rubricate.steps.init import scaffold
+from rubricate.steps.acts.init import scaffold
 from rubricate.study.codebook import Codebook
 from rubricate.study.document import read_document
 from rubricate.study.editing import inline

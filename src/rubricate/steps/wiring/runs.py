@@ -14,9 +14,9 @@ from rubricate.errors import Problems, StudyError, disk_problem, suggest
 from rubricate.files import write_text
 from rubricate.protocol.definition import digest
 from rubricate.steps import sharding
-from rubricate.steps.command import Command, refuse
 from rubricate.steps.freshness import answers_are_fresh, has_seen_store, plan_is_fresh
-from rubricate.steps.placement import Placement
+from rubricate.steps.wiring.command import Command, refuse
+from rubricate.steps.wiring.placement import Placement
 from rubricate.study.load import DEFAULT_CONFIG, load_leniently
 from rubricate.study.model import Run, Study
 

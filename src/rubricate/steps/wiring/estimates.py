@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from rubricate.steps.measures import READ, Measures, in_folders
+from rubricate.steps.wiring.measures import READ, Measures, in_folders
 from rubricate.store.journal import files_in
 from rubricate.study.model import Estimand
 

@@ -1,0 +1,1 @@
+"""What the `rubricate` command and the app do outside the workflow."""

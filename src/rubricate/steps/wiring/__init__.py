@@ -1,0 +1,1 @@
+"""What runs inside Snakemake's own process: the rules' files, and a command's start and end."""
