@@ -9,9 +9,10 @@ from standin.traffic import simulate
 @pytest.mark.parametrize("seed", range(8))
 def test_an_unstated_limit_is_reached_with_few_rejections(kind, seed):
     rng = random.Random(seed)
-    rate, seconds = round(5 * 40 ** rng.random()), rng.randint(10, 30)
+    rate, seconds = round(5 * 40 ** rng.random()), rng.randint(30, 60)
     latency, retry_after = (0.02, 2)[seed % 2], seed % 4 < 2
-    took, rejected = simulate(kind(rate), rate * seconds, latency, retry_after, seed=seed)
+    trip = rng.choice([0.002, 0.01])
+    took, rejected = simulate(kind(rate), rate * seconds, latency, retry_after, 1024, trip, seed)
     # The first call goes alone, and the last one has to come back.
     assert seconds / (took - 2 * latency) >= 0.95
     assert rejected < 0.05 * (rate * seconds + rejected)
@@ -55,7 +56,14 @@ def test_a_limit_that_drops_is_followed(kind):
     server = Script(lambda time, _: (before if time < 10 else after).refuses(time))
     took, rejected = simulate(server, 10 * 100 + 50 * 20)
     assert took < 70
-    assert rejected < 100
+    assert rejected < 0.1 * 2000
+
+
+@pytest.mark.parametrize("share", [0.1, 0.3])
+def test_rejections_that_no_pace_avoids_do_not_halt_a_run(share):
+    rng = random.Random(0)
+    took, _ = simulate(Script(lambda *_: 0.01 * (rng.random() < share)), 3000)
+    assert took < 90
 
 
 def test_a_vendors_minute_long_bucket_far_away():

@@ -245,7 +245,7 @@ class Live:
         now, blame = monotonic(), self.blame
         if fault.kind in ("rate_limit", "queue_full"):
             self.limiter.limited(sent_at, fault.retry_after)
-            self.retries.appendleft(pack)
+            self._pause(pack, fault.retry_after or 0)
             if blame.limited_too_long(now):
                 self.stop = self.stop or stop_for(fault)
             return
@@ -263,12 +263,15 @@ class Live:
             self.undecided.append(pack)
         else:
             pause = blame.pause(pack, fault, now)
-            heapq.heappush(self.paused, (now + pause, next(self._order), pack))
-            self.loop.call_later(pause + 0.002, self.changed.set)
+            self._pause(pack, pause)
             if blame.in_outage:
                 self.quiet_until = max(self.quiet_until, now + pause)
             if blame.gives_up(fault, now):
                 self.stop = self.stop or stop_for(fault)
+
+    def _pause(self, pack: Pack, seconds: float) -> None:
+        heapq.heappush(self.paused, (monotonic() + seconds, next(self._order), pack))
+        self.loop.call_later(seconds + 0.002, self.changed.set)
 
     def _close_cases(self) -> None:
         """Decide on the packs that failed with no witness, and raise whatever ended the calls."""
