@@ -2,7 +2,7 @@
 
     python scripts/benchmark.py [CASE ...] [--peer PYTHON] [--scale 0.1]
 
-PYTHON is an interpreter that has lm-deluge. All cases take about 15 minutes and 12 GB of disk.
+PYTHON is an interpreter that has lm-deluge. All cases take about 25 minutes and 12 GB of disk.
 """
 
 import argparse
@@ -61,18 +61,19 @@ def live() -> None:
 
 
 def slow_server() -> None:
-    """100,000 one-row requests, 1 s a call, 2,000 in flight"""
-    rows, concurrency = scaled(100_000), 2000
-    with bench(latency=1) as (scratch, url, _):
-        providers = live_provider(url, concurrency)
-        study = make_study(scratch / "s", made_up_rows(rows), providers=providers)
-        ours = timed("rubricate, to merged.csv", [*SNAKEMAKE, MERGED], study)
-        print(f"  {ours.wall / (rows / concurrency):.2f} times what the concurrency allows")
+    """100,000 one-row requests, 1 s a call"""
+    rows = scaled(100_000)
+    for concurrency in (500, 2000):
+        with bench(latency=1) as (scratch, url, _):
+            providers = live_provider(url, concurrency)
+            study = make_study(scratch / "s", made_up_rows(rows), providers=providers)
+            ours = timed(f"{concurrency:,} in flight, to merged.csv", [*SNAKEMAKE, MERGED], study)
+            print(f"  {ours.wall / (rows / concurrency):.2f} times what the concurrency allows")
 
 
 def rate_limits() -> None:
-    """3,000 live requests to a stand-in that takes 100 a second and does not say so"""
-    rows, rate = scaled(3000), 100
+    """6,000 live requests to a stand-in that takes 100 a second and does not say so"""
+    rows, rate = scaled(6000), 100
     for kind, latency in product((TokenBucket, FixedWindow, SlidingWindow), (0, 2)):
         times: list[float] = []
         settings = {"answer": lambda _, times=times: times.append(time.monotonic())}
