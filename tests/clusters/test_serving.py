@@ -6,6 +6,8 @@ import signal
 import pytest
 from studies import Study, finish, kill, provider, texts, wait_until
 
+pytestmark = pytest.mark.slow
+
 ROWS = 40
 
 

@@ -3,6 +3,8 @@
 import pytest
 from studies import Study
 
+pytestmark = pytest.mark.slow
+
 CODER = """
 def answer(request):
     text = request.records[0]["text"]

@@ -12,6 +12,8 @@ from planted import LEAKS, TEXT, holding, reproduce, tables_in
 from pypdf import PdfReader
 from studies import Study
 
+pytestmark = pytest.mark.slow
+
 
 def moved(results, tmp_path):
     return shutil.copytree(results / "replication", tmp_path / "at the journal")
@@ -121,7 +123,6 @@ def test_verify_checks_a_study(built, tmp_path):
     assert f"missing: {reply}" in study.rubricate("verify", status=1)
 
 
-@pytest.mark.slow
 def test_in_a_new_environment_the_package_rebuilds_and_packages_itself(built, tmp_path):
     package = moved(built.whole, tmp_path)
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "bare"], check=True)

@@ -7,7 +7,9 @@ import pytest
 from standin import Error
 from studies import Study, finish, kill, provider, texts, wait_until
 
-both = pytest.mark.parametrize("kind", ["openai", "anthropic"])
+both = pytest.mark.parametrize(
+    "kind", ["openai", pytest.param("anthropic", marks=pytest.mark.slow)]
+)
 # Dollars for a million tokens, live, as both vendors list them for these models.
 INPUT, OUTPUT = 0.10, 0.50
 

@@ -24,7 +24,8 @@ BRAKE = 0.7  # calls a second that a rejection takes off the pace
 HARDEST_BRAKE = 0.06  # of the pace
 OPENING_STEP = 0.2
 QUIET_SECONDS, QUIET_CALLS = 2.0, 60
-HEAVIEST_NOISE = 0.45
+# Rejections by chance hold the pace below this, since each one starts a search or brakes.
+NOISY_PACE, HEAVIEST_NOISE = 40, 0.45
 DENSE_REJECTIONS, DENSE_CALLS = 12, 16  # so many among so few are no accident
 # Retry-After counts whole seconds, so this stands for any shorter wait too. From a server that
 # names no longer one, it holds for the rejected call alone once the search is over.
@@ -169,7 +170,7 @@ class Limiter:
         rate, sent, rejected = self._mark
         slowed = self._rate < rate * self._suspicious_drop
         share = (self._rejected - rejected) / max(1, self._sent - sent)
-        if slowed and share < HEAVIEST_NOISE:
+        if slowed and share < HEAVIEST_NOISE and self._rate < NOISY_PACE:
             # Slowing down has not helped: these rejections may have nothing to do with our pace.
             self._phase, self._step = "noise", SECOND_STEP
             self._suspicious_drop /= 2
