@@ -3,6 +3,7 @@
 import secrets
 import shutil
 import sys
+import time
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
@@ -34,12 +35,13 @@ def job_name(rule: str, wildcards: Iterable[str]) -> str:
 
 
 def leave(message: Message) -> None:
-    write_json(FOLDER / f"{secrets.token_hex(8)}.json", msgspec.to_builtins(message))
+    name = f"{time.time_ns()}-{secrets.token_hex(4)}.json"
+    write_json(FOLDER / name, msgspec.to_builtins(message))
 
 
 def left() -> list[Message]:
-    found = [msgspec.convert(read_json(path), Message) for path in FOLDER.glob("[!.]*.json")]
-    return sorted(found, key=lambda message: message.job)
+    """In the order in which their jobs ended."""
+    return [msgspec.convert(read_json(p), Message) for p in sorted(FOLDER.glob("[!.]*.json"))]
 
 
 def withdraw(job: str) -> None:
