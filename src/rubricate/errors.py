@@ -1,5 +1,6 @@
 """The two ways in which a command ends early without it being a bug, and words for them."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -39,6 +40,10 @@ class Problems(list[str]):
             found = list(dict.fromkeys(self))
             more = [f"And {len(found) - MOST_PROBLEMS:,} more."] * (len(found) > MOST_PROBLEMS)
             raise StudyError(*found[:MOST_PROBLEMS], *more)
+
+
+def say(*lines: str) -> None:
+    print(*lines, sep="\n", file=sys.stderr, flush=True)
 
 
 def listed(items: Sequence[object], total: int | None = None) -> str:

@@ -1,7 +1,6 @@
 """Getting the answers that a run lacks, live or in batches, and never one that it has."""
 
 import math
-import sys
 from collections.abc import Callable, Container, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cached_property
@@ -18,6 +17,7 @@ from rubricate.dispatch.quote import unknown_price
 from rubricate.dispatch.stops import OutOfMoney, Stopped, stop_for
 from rubricate.dispatch.submit import Submitter
 from rubricate.dispatch.tally import Tally
+from rubricate.errors import say
 from rubricate.protocol.define import can_ask
 from rubricate.providers.base import Fault
 from rubricate.providers.prices import Prices, prices_for
@@ -29,10 +29,6 @@ from rubricate.store.store import Store
 from rubricate.study.model import Run, Study
 
 FRUITLESS_ROUNDS = 3
-
-
-def say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
 
 
 class Asker:

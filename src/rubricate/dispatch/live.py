@@ -51,8 +51,7 @@ class Live:
         self.wire, self.prices, self.tab, self.probe = wire, prices, tab, probe
         self.blame = Blame(self.outline.max_attempts)
         self.limiter = Limiter(remote)
-        self.had_answers = True in tally.answered
-        self.proven = self.had_answers and not probe
+        self.proven = True in tally.answered
         self.unusable = 0
         self.stop: BaseException | None = None
         self.in_flight: set[asyncio.Task[None]] = set()
@@ -214,14 +213,14 @@ class Live:
         self.recorder.write(entry)
         _, outcomes = self.tally.add(entry, reply)
         failures = [outcome for _, outcome in outcomes if type(outcome) is Failure]
-        if len(failures) < len(outcomes) or (reply and (self.had_answers or self.outline.scored)):
+        if len(failures) < len(outcomes) or (reply and self.outline.scored):
             self.proven = True
         if not failures:
             return
         again = [key for key in pack.keys if self.tally.is_pending(key)]
         self.retries += (Pack(keys, fresh=False) for keys in self.tally.packs(again))
         self.unusable += pack.fresh
-        if self.unusable == UNUSABLE_REPLIES and not self.proven and not self.had_answers:
+        if self.unusable == UNUSABLE_REPLIES and not self.proven:
             sample = f" The last reply was: {reply.text[:200]!r}" if reply else ""
             self.stop = self.stop or Stopped(
                 f"none of its first {UNUSABLE_REPLIES} replies could be used, so check the prompt, "

@@ -2,9 +2,9 @@
 
 import time
 
-from rubricate.dispatch.asker import Asker, say
+from rubricate.dispatch.asker import Asker
 from rubricate.dispatch.stops import Interrupted, Stopped
-from rubricate.errors import CutShort, StudyError, Unfinished, listed
+from rubricate.errors import CutShort, StudyError, Unfinished, listed, say
 from rubricate.files import replacing, write_json
 from rubricate.protocol.packing import encode
 from rubricate.steps.freshness import ANSWERED

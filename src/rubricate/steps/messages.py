@@ -2,7 +2,6 @@
 
 import secrets
 import shutil
-import sys
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -23,10 +22,6 @@ class Message(msgspec.Struct):
     job: str
     lines: list[str]
     cut_short: bool = False
-
-
-def say(*lines: str) -> None:
-    print(*lines, sep="\n", file=sys.stderr, flush=True)
 
 
 def job_name(rule: str, wildcards: Iterable[str]) -> str:

@@ -8,10 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from rubricate.errors import StudyError, Unfinished, listed
+from rubricate.errors import StudyError, Unfinished, listed, say
 from rubricate.files import write_text
 from rubricate.steps import messages
-from rubricate.steps.messages import Message, say
+from rubricate.steps.messages import Message
 from rubricate.study.load import load_study
 from rubricate.study.model import Study
 

@@ -7,10 +7,9 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
-from rubricate.errors import StudyError, Unfinished, disk_problem
+from rubricate.errors import StudyError, Unfinished, disk_problem, say
 from rubricate.steps import messages
 from rubricate.steps.freshness import answers_are_fresh
-from rubricate.steps.messages import say
 from rubricate.steps.startup import spare_snakemake_pandas
 from rubricate.steps.wiring.cluster import Cluster
 from rubricate.store.store import Store
