@@ -36,4 +36,5 @@ dependencies:
       - uvloop>=0.24; sys_platform != 'win32'
       - vl-convert-python>=1.9
       - webencodings>=0.5
+      - wreq>=0.13,<0.14
       - xlsxwriter>=3.2

@@ -1,38 +1,53 @@
-"""Live calls over HTTP."""
+"""Live calls over HTTP. The client works in a thread of its own, outside Python."""
 
 import asyncio
+import re
 import ssl
 import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from datetime import timedelta
+from urllib.parse import urlencode
 
-import aiohttp
 import certifi
-from yarl import URL
+import wreq
+from wreq import exceptions as errors
 
 from rubricate.protocol.request import Request
 from rubricate.providers.base import MAX_REPLY_BYTES, Fault
 from rubricate.providers.endpoint import Endpoint
-from rubricate.providers.faults import fault_of, outcome
+from rubricate.providers.faults import outcome
 
 CONNECT_SECONDS = 10
 IDLE_SECONDS = 4  # vLLM and llama.cpp close a connection that has been idle for 5
-OTHER_FILES = 128
+# A call that opens a connection takes another if that comes free first, and the new one stays.
+FILES_PER_CALL, OTHER_FILES = 2, 128
+UNSENT = (errors.ConnectionError, errors.ProxyConnectionError, errors.TlsError, errors.BuilderError)
+FAILURES = tuple(getattr(errors, name) for name in errors.__all__)
+# Why no connection came about, where waiting would not help. The first match wins.
+HOPELESS = {
+    "CERTIFICATE_VERIFY_FAILED": "its certificate is out of date, for another name, or from an "
+    "unknown issuer. If you trust the issuer, name its certificate's file in SSL_CERT_FILE",
+    "WRONG_VERSION_NUMBER": "it does not speak HTTPS. Start the address with http://",
+    "SSL routines": "it agrees on no way to encrypt the connection",
+    "ProxyAuthRequired": "it wants a user and a password. Put them in HTTPS_PROXY",
+    "kind: Builder": "this address, or that of the proxy, is not valid",
+}
 
 
 class HttpCaller:
     def __init__(
         self,
-        session: aiohttp.ClientSession,
+        client: wreq.Client,
         endpoint: Endpoint,
         path: str,
         encode: Callable[[Request], bytes],
         concurrency: int,
     ) -> None:
         self.concurrency = concurrency
-        self._session = session
+        self._client = client
         self._endpoint = endpoint
-        self._url = URL(endpoint.url + path).with_query(endpoint.query)
+        self._url = f"{endpoint.url}{path}?{urlencode(endpoint.query)}".removesuffix("?")
         self._encode = encode
 
     async def __call__(self, request: Request) -> bytes:
@@ -41,74 +56,91 @@ class HttpCaller:
         else:
             data = self._encode(request)
         try:
-            async with self._session.post(self._url, data=data, allow_redirects=False) as response:
-                body = await _bounded(response.content)
-        except (aiohttp.ClientError, OSError) as error:
-            raise self._failure(error) from None
-        result = outcome(response.status, body, response.headers, self._endpoint.redact)
+            response = await self._client.post(self._url, body=data)
+            body = await _bounded(response)
+        except FAILURES as error:
+            raise _failure(error, self._endpoint) from None
+        headers = {str(name, "latin-1"): str(value, "latin-1") for name, value in response.headers}
+        result = outcome(response.status.as_int(), body, headers, self._endpoint.redact)
         if isinstance(result, Fault):
             raise result
         return result
 
-    def _failure(self, error: Exception) -> Fault:
-        endpoint = self._endpoint
-        if isinstance(error, aiohttp.ClientHttpProxyError):
-            return fault_of(error.status, b"The proxy refused the connection.", {}, endpoint.redact)
-        cause = endpoint.redact(str(error)) or f"it took more than {endpoint.timeout:g} s"
-        unreached = f"Cannot reach {endpoint.url}: {cause}"
-        if isinstance(error, aiohttp.ClientSSLError | aiohttp.InvalidURL):
-            return Fault("setup", unreached)
-        if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
-            return Fault("outage", unreached)
+
+async def _bounded(response: wreq.Response) -> bytes:
+    body = bytearray()
+    async for chunk in response.stream():
+        if type(chunk) is memoryview:  # and not trailing headers
+            body += chunk
+        if len(body) > MAX_REPLY_BYTES:
+            message = f"The reply is longer than {MAX_REPLY_BYTES:,} bytes."
+            raise Fault("server", message, may_have_run=True)
+    return bytes(body)
+
+
+def _failure(error: Exception, endpoint: Endpoint) -> Fault:
+    """The client's errors are dumps of nested causes, of which the innermost says most."""
+    innermost = str(error).rpartition("source: ")[2].partition(", connect_info")[0]
+    worded = re.search(r'(?:message|error): "(.+?)"', innermost)
+    cause = endpoint.redact(worded[1] if worded else ["", *re.findall(r"\w+", innermost)][-1])
+    if not isinstance(error, UNSENT):
+        cause = f"it took more than {endpoint.timeout:g} s" if cause == "TimedOut" else cause
         return Fault("outage", f"No reply from {endpoint.url}: {cause}", may_have_run=True)
+    unreached = f"Cannot reach {endpoint.url}{' through the proxy' * bool(endpoint.proxy)}"
+    for sign, reason in HOPELESS.items():
+        if sign in str(error):
+            return Fault("setup", f"{unreached}: {reason}.")
+    return Fault("outage", f"{unreached}: {cause}")
+
+
+def client_for(endpoint: Endpoint) -> wreq.Client:
+    """It never sends a request again that may have arrived."""
+    return wreq.Client(
+        runtime=wreq.Runtime(workers=1, work_steal=False),
+        user_agent="rubricate",
+        headers=endpoint.headers | {"Content-Type": "application/json", "Accept": "*/*"},
+        http1_only=True,
+        redirect=wreq.redirect.Policy.none(),
+        timeout=timedelta(seconds=endpoint.timeout),
+        connect_timeout=timedelta(seconds=CONNECT_SECONDS),
+        pool_idle_timeout=timedelta(seconds=IDLE_SECONDS),
+        dns_options=wreq.DnsOptions(system_dns=True),  # which knows a campus's VPN
+        tls_verify=_trusted() if endpoint.url.startswith("https") else True,
+        proxies=[wreq.Proxy.all(endpoint.proxy)] if endpoint.proxy else [],
+        no_proxy=not endpoint.proxy,
+    )
+
+
+def _trusted() -> wreq.tls.CertStore:
+    context = ssl.create_default_context()
+    context.load_verify_locations(certifi.where())  # python.org's build for macOS has no roots
+    return wreq.tls.CertStore(context.get_ca_certs(binary_form=True), default_paths=True)
 
 
 @asynccontextmanager
 async def calling(
     endpoint: Endpoint, path: str, encode: Callable[[Request], bytes], concurrency: int
 ) -> AsyncIterator[HttpCaller]:
-    secure = endpoint.url.startswith("https")
-    async with aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(
-            limit=0, keepalive_timeout=IDLE_SECONDS, ssl=_trusted() if secure else True
-        ),
-        headers=endpoint.headers | {"Content-Type": "application/json"},
-        proxy=endpoint.proxy,
-        cookie_jar=aiohttp.DummyCookieJar(),
-        timeout=aiohttp.ClientTimeout(total=endpoint.timeout, sock_connect=CONNECT_SECONDS),
-    ) as session:
-        yield HttpCaller(session, endpoint, path, encode, _room_for(concurrency))
+    try:
+        client = client_for(endpoint)
+    except FAILURES as error:
+        raise _failure(error, endpoint) from None
+    async with client:
+        yield HttpCaller(client, endpoint, path, encode, _room_for(concurrency))
 
 
-async def _bounded(stream: aiohttp.StreamReader) -> bytes:
-    chunks, size = [], 0
-    while not stream.at_eof():
-        chunks.append(await stream.readany())
-        size += len(chunks[-1])
-        if size > MAX_REPLY_BYTES:
-            message = f"The reply is longer than {MAX_REPLY_BYTES:,} bytes."
-            raise Fault("server", message, may_have_run=True)
-    return b"".join(chunks)
-
-
-def _trusted() -> ssl.SSLContext:
-    context = ssl.create_default_context()
-    context.load_verify_locations(certifi.where())  # python.org's build for macOS has no roots
-    return context
-
-
-def _room_for(connections: int) -> int:
-    """How many of these connections the limit on open files allows, once it has been raised."""
+def _room_for(calls: int) -> int:
+    """How many of these calls the limit on open files allows, once it has been raised."""
     if sys.platform == "win32":
-        return connections
+        return calls
     import resource
 
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = connections + OTHER_FILES
+    wanted = calls * FILES_PER_CALL + OTHER_FILES
     if soft == resource.RLIM_INFINITY or soft >= wanted:
-        return connections
+        return calls
     allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
         soft = allowed
-    return max(1, soft - OTHER_FILES)
+    return max(1, (soft - OTHER_FILES) // FILES_PER_CALL)

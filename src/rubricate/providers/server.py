@@ -9,16 +9,15 @@ import subprocess
 import sys
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
+from datetime import timedelta
 from pathlib import Path
 from time import monotonic
-
-import aiohttp
 
 from rubricate.protocol.request import Request
 from rubricate.providers.base import Caller, Fault, ServerLost
 from rubricate.providers.chat import ChatWire
 from rubricate.providers.endpoint import Endpoint
-from rubricate.providers.live import calling
+from rubricate.providers.live import FAILURES, calling, client_for
 
 LOGS = Path("logs/servers")
 SECONDS_TO_STOP = 5
@@ -51,16 +50,14 @@ class Server:
     async def until_ready(self, seconds: float) -> None:
         """A server that is still loading its model refuses the connection, or replies 503."""
         deadline = monotonic() + seconds
-        async with aiohttp.ClientSession(
-            headers=self.endpoint.headers, timeout=aiohttp.ClientTimeout(total=5)
-        ) as session:
+        async with client_for(self.endpoint) as client:
             while monotonic() < deadline:
                 self.check_alive(has_worked=False)
-                with suppress(aiohttp.ClientError, OSError):
+                with suppress(*FAILURES):
                     url = f"{self.endpoint.url}/models"
-                    async with session.get(url, allow_redirects=False) as response:
-                        if response.status < 500:
-                            return
+                    response = await client.get(url, timeout=timedelta(seconds=5))
+                    if response.status.as_int() < 500:
+                        return
                 await asyncio.sleep(0.2)
         raise self.fault(
             f"was not ready after {seconds:g} s. Raise startup_seconds, or see that it listens on "

@@ -21,7 +21,7 @@ from rubricate.providers.prices import Prices, prices_for
 from rubricate.reports.page.markup import fenced
 from rubricate.study.model import Run, Study
 
-PACKAGES = ("rubricate", "snakemake", "pyarrow", "numpy", "msgspec", "jsonschema-rs", "aiohttp")
+PACKAGES = ("rubricate", "snakemake", "pyarrow", "numpy", "msgspec", "jsonschema-rs", "wreq")
 PACKAGES_OF_KIND = {"openai": ["openai"], "anthropic": ["anthropic"], "local": ["onnxruntime"]}
 LONGEST_PROMPT_SHOWN = 20_000
 
