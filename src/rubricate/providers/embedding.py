@@ -1,12 +1,12 @@
 """Texts as unit vectors, from an ONNX sentence model."""
 
-import hashlib
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
 from tokenizers import Tokenizer
 
+from rubricate.files import sha256_of
 from rubricate.providers.base import Fault
 
 WEIGHTS = ("onnx/model.onnx", "model.onnx")
@@ -33,8 +33,7 @@ class Embedder:
                 "Name a folder or a model on Hugging Face that has tokenizer.json and "
                 "onnx/model.onnx. Its first use needs a connection.",
             ) from None
-        with weights.open("rb") as file:
-            self.sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+        self.sha256 = sha256_of(weights)
         self._inputs = [given.name for given in self._session.get_inputs()]
         # The tokens that the model expects around each window, such as [CLS] and [SEP].
         bare, wrapped = self._ids("a"), self._ids("a", wrapped=True)
