@@ -34,7 +34,7 @@ def test_csv_bytes(tmp_path):
 
 def test_formulas_are_guarded_and_numbers_are_not(tmp_path):
     formulas, others = ["=A1", "+A1", "-1+2", "@SUM(A1)", "\tx", " =1"], ["-5", "+1.5", "a=b", ""]
-    write_csv(pa.table({"text": formulas + others}).to_reader(), tmp_path / "t.csv")
+    write_csv(pa.table({"text": formulas + others}), tmp_path / "t.csv")
     with (tmp_path / "t.csv").open(newline="") as file:
         assert [cell for (cell,) in csv.reader(file)][1:] == [f"'{f}" for f in formulas] + others
 

@@ -14,7 +14,7 @@ from typing import BinaryIO, Self
 import msgspec
 import numpy as np
 
-from rubricate.files import read_json
+from rubricate.files import read_json, write_json
 from rubricate.protocol.definition import DEFINITION, Definition
 from rubricate.protocol.packing import BYTES_PER_TOKEN, Packer, Unit
 from rubricate.protocol.request import Attachment, Request
@@ -91,6 +91,9 @@ class Plan:
     def read(cls, folder: Path, attachments: Path | None = None) -> Self:
         outline = msgspec.json.decode((folder / OUTLINE).read_bytes(), type=Outline)
         return cls(folder, outline, attachments)
+
+    def mark_complete(self) -> None:
+        write_json(self.folder / OUTLINE, msgspec.to_builtins(self.outline))
 
     @cached_property
     def hashes(self) -> list[str]:

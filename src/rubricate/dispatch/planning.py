@@ -1,5 +1,6 @@
 """From the selected rows to a plan: its snapshot, its requests and their segments."""
 
+import os
 import shutil
 from contextlib import ExitStack
 from pathlib import Path
@@ -19,7 +20,8 @@ from rubricate.protocol.packing import BYTES_PER_TOKEN, Packer, Unit, encode
 from rubricate.providers import attachments
 from rubricate.providers.registry import wire_for
 from rubricate.study.model import Run, Study
-from rubricate.study.rows import BLANK, ID, Rows
+from rubricate.study.rows import Rows
+from rubricate.study.screen import BLANK, ID
 from rubricate.study.tables import as_text
 
 FOLDERS = ("input_snapshot", "project_snapshot", "api_requests")
@@ -155,7 +157,8 @@ class _Snapshot:
 
 
 def _write_requests(study: Study, run: Run, plan: Plan) -> None:
-    """Fill in the outline's segments and the index's tokens on the way."""
+    """Fill in the outline's segments and the index's tokens on the way. A draft, outside the
+    run's folder, needs only those."""
     outline, provider = plan.outline, run.protocol.provider
     size = plan.definition.rows_per_request
     wire = wire_for(plan.definition, provider, study.folder, -(-outline.keys // size))
@@ -176,6 +179,7 @@ def _write_requests(study: Study, run: Run, plan: Plan) -> None:
             if not last or last.requests == most_requests or last.bytes + length > most_bytes:
                 stack.close()
                 path = plan.folder / f"api_requests/segment_{len(segments):04d}.jsonl"
+                path = path if plan.folder == run.folder else Path(os.devnull)
                 file = stack.enter_context(path.open("wb", buffering=1 << 20))
                 segments.append(last := Segment(keys[0]))
             file.write(line + b"\n")

@@ -17,8 +17,8 @@ from rubricate.reports.tuning import with_texts
 from rubricate.results.coded import Coded
 from rubricate.results.codes import encode_all
 from rubricate.results.write import write_csv, write_rows
-from rubricate.study.rows import ID
 from rubricate.study.schema import AnswerField
+from rubricate.study.screen import ID
 from rubricate.study.tables import as_text
 
 SHARED_NOTE = (

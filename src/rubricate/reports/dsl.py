@@ -10,7 +10,7 @@ from rubricate.reports.estimators import Labelled
 from rubricate.reports.target import Target
 from rubricate.results.write import write_csv
 from rubricate.study.expression import Labels, Values
-from rubricate.study.rows import ID
+from rubricate.study.screen import ID
 
 
 def write_dsl(path: Path, target: Target, labels: Labelled, covariates: Sequence[str]) -> None:

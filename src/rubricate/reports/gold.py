@@ -14,7 +14,7 @@ from rubricate.results.codes import encode_all
 from rubricate.results.write import write_csv, write_rows
 from rubricate.study.gold import Gold
 from rubricate.study.measuring import GoldSection
-from rubricate.study.rows import ID
+from rubricate.study.screen import ID
 from rubricate.study.tables import as_text
 
 # A crowd has too many pairs to list, and few rows to each.

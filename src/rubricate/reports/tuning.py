@@ -19,7 +19,7 @@ from rubricate.stats.paired import holm, paired_test
 from rubricate.study.gold import Gold
 from rubricate.study.measuring import GoldSection
 from rubricate.study.model import Run, Study
-from rubricate.study.rows import ID
+from rubricate.study.screen import ID
 from rubricate.study.tables import as_text
 
 SIGNIFICANCE = 0.05

@@ -12,8 +12,8 @@ import pyarrow.parquet as pq
 
 from rubricate.files import read_json
 from rubricate.results.conventions import MERGED, SUMMARY
-from rubricate.study.rows import ID
 from rubricate.study.schema import AnswerField, fields_from_json
+from rubricate.study.screen import ID
 from rubricate.study.tables.values import Column
 
 

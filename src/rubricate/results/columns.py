@@ -7,8 +7,8 @@ import msgspec
 import pyarrow as pa
 
 from rubricate.study.config import Config
-from rubricate.study.rows import ID, POSITION
 from rubricate.study.schema import AnswerField, Schema, branches, json_type
+from rubricate.study.screen import ID, POSITION
 
 Convert = Callable[[Any], Any]
 

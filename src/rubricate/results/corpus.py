@@ -16,7 +16,8 @@ from rubricate.study.expression import Labels, Values
 from rubricate.study.gold import column_name
 from rubricate.study.labels import PLACEHOLDERS
 from rubricate.study.linking import link
-from rubricate.study.rows import BLANK, ID, Rows
+from rubricate.study.rows import Rows
+from rubricate.study.screen import BLANK, ID
 from rubricate.study.tables import LINE, as_numbers, as_text, looks_numeric
 from rubricate.study.tables.numbers import whole_array
 from rubricate.study.tables.values import Column, blanked

@@ -15,7 +15,8 @@ from rubricate.study.gold_tables import answer_fields_named
 from rubricate.study.labels import BLANK, UNKNOWN, Vocabulary
 from rubricate.study.linking import Linked, link, rows_at
 from rubricate.study.model import ImportedRun, Run, Study
-from rubricate.study.rows import ID, Rows, source_of
+from rubricate.study.rows import Rows, source_of
+from rubricate.study.screen import ID
 from rubricate.study.sections import TableFile
 from rubricate.study.tables import LINE
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from rubricate.dispatch.plan import TRUNCATED, Plan
 from rubricate.results.columns import Layout
 from rubricate.results.snapshot import row_batches
-from rubricate.study.rows import ID
+from rubricate.study.screen import ID
 from rubricate.study.tables import as_text
 
 PENDING = "pending"

@@ -11,8 +11,9 @@ from rubricate.dispatch.plan import DROPPED, Plan
 from rubricate.results.columns import NOT_VOTED, Layout
 from rubricate.study.labels import BLANK, Vocabulary, spelling
 from rubricate.study.model import Study
-from rubricate.study.rows import ID, POSITION, source_of
+from rubricate.study.rows import source_of
 from rubricate.study.schema import AnswerField
+from rubricate.study.screen import ID, POSITION
 from rubricate.study.tables import LINE
 
 MOST_COUNTED, BINS = 40, 12

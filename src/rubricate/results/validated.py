@@ -12,7 +12,7 @@ from rubricate.results.columns import Layout
 from rubricate.results.replies import PICO, Replies
 from rubricate.results.snapshot import read_columns, row_batches, row_units
 from rubricate.study.model import Run
-from rubricate.study.rows import ID, POSITION
+from rubricate.study.screen import ID, POSITION
 
 
 class Validated:

@@ -1,7 +1,9 @@
 """Result tables as CSV and Parquet: whole or not at all, and the same bytes every time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,11 +21,13 @@ CSV_BATCH_BYTES = 4_000_000
 ROW_GROUP_BYTES = 16_000_000
 
 
-def write_csv(table: pa.Table | pa.RecordBatchReader, path: Path) -> None:
+def write_csv(table: pa.Table, path: Path, more: Iterable[pa.Table] = ()) -> None:
+    """`more` parts of the table are streamed after it."""
     with replacing(path) as scratch, scratch.open("wb") as file:
         file.write(csv_header(table.schema))
-        for batch in table.to_batches() if isinstance(table, pa.Table) else table:
-            file.writelines(csv_rows(batch))
+        for part in chain([table], more):
+            for batch in part.to_batches():
+                file.writelines(csv_rows(batch))
 
 
 def write_rows(rows: Sequence[dict[str, Any]], path: Path, columns: Sequence[str]) -> None:
@@ -68,9 +72,11 @@ class TableWriter:
         table = pa.Table.from_batches(self.waiting, self.schema).combine_chunks()
         self.waiting, self.waiting_bytes = [], 0
         if len(table):
-            self.parquet.write_table(table)
-        for batch in table.to_batches():
-            self.csv.writelines(csv_rows(batch))
+            with ThreadPoolExecutor(1) as beside:
+                parquet = beside.submit(self.parquet.write_table, table)
+                for batch in table.to_batches():
+                    self.csv.writelines(csv_rows(batch))
+                parquet.result()
 
 
 def csv_header(schema: pa.Schema) -> bytes:

@@ -19,8 +19,8 @@ def _read(path: Path) -> dict[str, Any]:
         return {}
 
 
-def plan_is_fresh(study: Study, run: Run) -> bool:
-    return _read(run.folder / "plan.json").get("signature") == signature(study, run)
+def plan_is_fresh(study: Study, run: Run, folder: Path | None = None) -> bool:
+    return _read((folder or run.folder) / "plan.json").get("signature") == signature(study, run)
 
 
 def answers_are_fresh(study: Study, run: Run, remember: bool = True) -> bool:

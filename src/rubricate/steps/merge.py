@@ -17,7 +17,7 @@ from rubricate.results.summary import audit, evaluation_metrics, label_counts, s
 from rubricate.steps.freshness import ANSWERED
 from rubricate.steps.job import Job
 from rubricate.study.model import Run
-from rubricate.study.rows import ID
+from rubricate.study.screen import ID
 from rubricate.study.tables import LINE
 
 UNFIT_FOR_FILE_NAMES = r"[^\w.-]"

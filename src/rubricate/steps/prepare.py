@@ -3,12 +3,9 @@
 import shutil
 from pathlib import Path
 
-import msgspec
-
-from rubricate.dispatch.plan import OUTLINE, Plan
+from rubricate.dispatch.plan import Plan
 from rubricate.dispatch.planning import make_plan
 from rubricate.errors import Problems
-from rubricate.files import write_json
 from rubricate.protocol.define import define
 from rubricate.reports.review import write_review
 from rubricate.steps.freshness import ANSWERED
@@ -27,7 +24,7 @@ def run(job: Job) -> None:
         plan = plans[run.name]
         remove_results(run)
         write_review(study, run, plan, config_slice(study, run))
-        write_json(run.folder / OUTLINE, msgspec.to_builtins(plan.outline))
+        plan.mark_complete()
 
 
 def make_plans(

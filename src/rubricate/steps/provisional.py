@@ -9,7 +9,7 @@ from rubricate.results.snapshot import read_columns
 from rubricate.results.write import write_csv
 from rubricate.steps.job import Job
 from rubricate.steps.validate import validate
-from rubricate.study.rows import ID
+from rubricate.study.screen import ID
 
 
 def run(job: Job) -> None:
@@ -21,9 +21,11 @@ def run(job: Job) -> None:
     needed = [ID, layout.own("replicate"), *(field.column for field in layout.fields)]
     results = pa.concat_tables(table.select(needed) for table in validated.answers())
     answers = merge(ids, results, validated.failures(), layout, plan.outline.replicates)
-    table = pa.concat_tables(
-        part.filter(pc.not_equal(part["status"], PENDING))
-        for part in beside_inputs(plan, layout, answers)
-    )
-    write_csv(table, path := run.folder / "provisional.csv")
-    job.closing_lines.append(f"{run.name}: {len(table):,} of {len(ids):,} rows so far: {path}")
+    parts = map(_resolved, beside_inputs(plan, layout, answers))
+    write_csv(next(parts), path := run.folder / "provisional.csv", parts)
+    count = len(_resolved(answers))
+    job.closing_lines.append(f"{run.name}: {count:,} of {len(ids):,} rows so far: {path}")
+
+
+def _resolved(table: pa.Table) -> pa.Table:
+    return table.filter(pc.not_equal(table["status"], PENDING))

@@ -32,8 +32,8 @@ import pyarrow.parquet as pq
 
 from rubricate.files import replacing
 from rubricate.study.codebook import fold
-from rubricate.study.rows import ID
 from rubricate.study.schema import AnswerField, fields_from_json
+from rubricate.study.screen import ID
 
 SPLIT, PROBABILITY, DRAWN = "split", "probability", "drawn"
 LABEL, SETTLED_BY, CODER, TEXT = "label", "settled_by", "coder", "text"

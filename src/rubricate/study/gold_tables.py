@@ -14,8 +14,9 @@ from rubricate.study.labels import BLANK, UNKNOWN, Vocabulary
 from rubricate.study.linking import Linked, link, rows_at
 from rubricate.study.measuring import GoldSection
 from rubricate.study.model import Study
-from rubricate.study.rows import ID, Rows, source_of
+from rubricate.study.rows import Rows, source_of
 from rubricate.study.schema import AnswerField
+from rubricate.study.screen import ID
 from rubricate.study.tables import as_text
 
 ADJUDICATED = "adjudicated"

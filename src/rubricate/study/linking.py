@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 
 from rubricate.study import tables
 from rubricate.study.config import Input
-from rubricate.study.rows import ID, Rows
+from rubricate.study.rows import Rows
+from rubricate.study.screen import ID
 from rubricate.study.tables import LINE, Source, as_text
 from rubricate.study.tables.source import BadRows
 

@@ -10,7 +10,8 @@ import pyarrow as pa
 from rubricate.errors import StudyError
 from rubricate.study import tables
 from rubricate.study.model import Run, Study
-from rubricate.study.rows import POSITION, Rows
+from rubricate.study.rows import Rows
+from rubricate.study.screen import POSITION
 from rubricate.study.tables import Source, as_text
 from rubricate.study.text import read_text
 

@@ -23,7 +23,7 @@ from rubricate.study import tables
 from rubricate.study.codebook import fold
 from rubricate.study.measuring import GoldSection
 from rubricate.study.model import Study
-from rubricate.study.rows import ID
+from rubricate.study.screen import ID
 from rubricate.study.tables import LINE, Source
 from rubricate.ui.draft import Draft
 from rubricate.ui.questions import Answer, questions_of

@@ -1,6 +1,10 @@
 """What `status` and `approve` would say. These functions run in a process of their own."""
 
+import atexit
+import shutil
+from functools import cache
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any
 
 from rubricate.dispatch import approvals
@@ -16,11 +20,19 @@ from rubricate.store.store import Store
 from rubricate.study.load import load_study
 
 
+@cache
+def _drafts() -> Path:
+    """Planning a million rows takes a while, so it is done once for all that the page asks."""
+    folder = mkdtemp(prefix="rubricate-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
+
+
 def status(configfile: Path | None) -> dict[str, Any]:
     study = load_study(configfile)
     runs = list(study.runs.values())
     paid = [run.name for run in runs if not run.protocol.provider.is_free(run.execution)]
-    return study_status(study, runs, refresh=False) | {"paid": paid}
+    return study_status(study, runs, refresh=False, drafts=_drafts()) | {"paid": paid}
 
 
 def _mark(offer: Offer) -> str:
@@ -36,7 +48,7 @@ def _is_approved(store: Store, item: Item) -> bool:
 def review(configfile: Path | None) -> dict[str, Any]:
     study = load_study(configfile)
     runs, store = list(study.runs.values()), Store(study.root)
-    with current_plans(study, runs) as plans:
+    with current_plans(study, runs, drafts=_drafts()) as plans:
         offer = Offer(study, runs, plans)
         offer.refuse_unknown_prices()
         return {
@@ -65,7 +77,7 @@ def approve(
     """Without the mark of terms that were `seen`, it only states them."""
     study = load_study(configfile)
     runs = study.find_runs(names)
-    with current_plans(study, runs) as plans:
+    with current_plans(study, runs, drafts=_drafts()) as plans:
         offer = Offer(study, runs, plans)
         offer.refuse_unknown_prices()
         if not offer.paid:

@@ -42,7 +42,7 @@ class Worker:
 
 def _serve(line: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # An orderly exit removes the passing plans, which can be large.
+    # An orderly exit removes the drafts of plans, which can be large.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     threading.Thread(target=_end_with_app, daemon=True).start()
     with suppress(EOFError, BrokenPipeError, ConnectionResetError):

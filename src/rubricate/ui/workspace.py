@@ -21,7 +21,8 @@ from rubricate.errors import StudyError
 from rubricate.steps.signature import file_states
 from rubricate.study.load import DEFAULT_CONFIG, load_study
 from rubricate.study.model import Study
-from rubricate.study.rows import BLANK, Rows, read_rows
+from rubricate.study.rows import Rows, read_rows
+from rubricate.study.screen import BLANK
 from rubricate.ui.worker import Worker
 from rubricate.ui.workflow import Workflow
 

@@ -24,8 +24,9 @@ from rubricate.study.gold import Gold
 from rubricate.study.gold_tables import link_tables
 from rubricate.study.linking import link
 from rubricate.study.model import ImportedRun, Run
-from rubricate.study.rows import ID, read_rows
+from rubricate.study.rows import read_rows
 from rubricate.study.schema import AnswerField
+from rubricate.study.screen import ID
 from rubricate.study.tables import LINE, as_text
 from rubricate.study.tables.values import Column
 from rubricate.study.variables import covariates_of

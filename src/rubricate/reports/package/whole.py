@@ -15,7 +15,8 @@ from rubricate.results.imported import fingerprint
 from rubricate.study import tables
 from rubricate.study.linking import key_columns
 from rubricate.study.model import Study
-from rubricate.study.rows import ID, KEEP_JSON_TYPES, input_columns, source_of
+from rubricate.study.rows import input_columns, source_of
+from rubricate.study.screen import ID, KEEP_JSON_TYPES
 from rubricate.study.sections import TableFile
 from rubricate.study.tables import LINE, Source, as_text
 from rubricate.study.text import read_text

@@ -18,8 +18,8 @@ from rubricate.study.editing import inline
 from rubricate.study.gold_tables import answer_fields_named
 from rubricate.study.linking import rows_at
 from rubricate.study.model import Study
-from rubricate.study.rows import ID
 from rubricate.study.schema import AnswerField
+from rubricate.study.screen import ID
 from rubricate.study.tables import as_text
 
 NOT_DRAWN_FROM = "(not drawn from)"

@@ -1,6 +1,7 @@
 """How far an unfinished run has come, read from the store."""
 
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,11 @@ from rubricate.study.model import Run, Study
 
 
 def standings_of(
-    study: Study, runs: list[Run], refresh: bool, latest: dict[str, Submission]
+    study: Study, runs: list[Run], refresh: bool, latest: dict[str, Submission], drafts: Path | None
 ) -> dict[str, dict[str, Any]]:
     """Adds the batches that it looks at to `latest`."""
     standings = {}
-    with current_plans(study, runs) as plans:
+    with current_plans(study, runs, drafts=drafts) as plans:
         for run in runs:
             asker = Asker(study, run, plans[run.name])
             problems = asker.refresh(seen=latest) if refresh else []

@@ -12,7 +12,8 @@ from rubricate.study.codebook import Codebook
 from rubricate.study.document import read_document
 from rubricate.study.editing import inline
 from rubricate.study.load import DEFAULT_CONFIG, load_leniently
-from rubricate.study.rows import ID, read_rows
+from rubricate.study.rows import read_rows
+from rubricate.study.screen import ID
 from rubricate.study.tables import Source
 
 PILOT_ROWS = 100

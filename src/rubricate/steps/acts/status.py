@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -20,7 +21,11 @@ DAY = 24 * 3600
 
 
 def study_status(
-    study: Study, runs: list[Run], refresh: bool = True, imported: Sequence[str] = ()
+    study: Study,
+    runs: list[Run],
+    refresh: bool = True,
+    imported: Sequence[str] = (),
+    drafts: Path | None = None,
 ) -> dict[str, Any]:
     """`refresh` asks the providers about open batches, and collects those that have ended."""
     store = Store(study.root)
@@ -29,7 +34,7 @@ def study_status(
     if unfinished := [run for run in runs if not standings[run.name]]:
         from rubricate.steps.acts.standing import standings_of
 
-        standings |= standings_of(study, unfinished, refresh, latest)
+        standings |= standings_of(study, unfinished, refresh, latest, drafts)
     batches = [latest.get(one.token, one) for one in submissions(store)]
     charges = Accounts(store).charges()
     names = {name for run in runs for name in (run.name, run.name.partition("/")[0])}
