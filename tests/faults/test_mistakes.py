@@ -128,3 +128,16 @@ def test_commands_on_labels_made_elsewhere(tmp_path):
     for command in ("retry", "cancel", "approve"):
         assert "holds labels made elsewhere" in study.rubricate(command, "theirs", status=1)
     assert 'Did you mean "theirs"' in study.rubricate("status", "their", status=1)
+
+
+def test_a_comparison_that_cannot_be_made_is_refused_before_its_runs_ask(tmp_path, server):
+    study = Study(
+        tmp_path,
+        texts(2),
+        providers={"own": provider(server)},
+        protocols={"one": {}, "other": {"codebook": "other.yaml"}},
+        comparisons={"both": ["one", "other"]},
+    )
+    study.write("other.yaml", {"variables": {"tone": {"categories": ["warm", "cold"]}}})
+    assert study.snakemake(status=1).count("these runs share no field") == 1
+    assert not server.seen

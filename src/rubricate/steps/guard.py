@@ -11,7 +11,7 @@ from rubricate.steps.job import Job
 from rubricate.store.looks import is_edited, lock
 from rubricate.store.splits import load_gold, rows_of_split
 from rubricate.store.store import Store
-from rubricate.study.compared import compared_fields
+from rubricate.study.compared import comparison_problems
 from rubricate.study.gold import Gold
 from rubricate.study.model import ImportedRun, Run, Study
 from rubricate.study.rows import read_rows
@@ -27,10 +27,7 @@ def run(job: Job) -> None:
 
 def check_measures(study: Study, problems: Problems) -> None:
     """Add all that the steps that measure would refuse, and write nothing."""
-    for name, comparison in study.config.comparisons.items():
-        if all(run in study.runs or run in study.imported for run in comparison.runs):
-            with problems.gather():
-                compared_fields(study, name)
+    problems += comparison_problems(study)
     if not (study.imported or study.config.gold or study.estimates):
         return
     rows = read_rows(study)

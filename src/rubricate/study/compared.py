@@ -37,6 +37,15 @@ def compared_fields(study: Study, name: str) -> list[AnswerField]:
     return fields
 
 
+def comparison_problems(study: Study) -> Problems:
+    problems = Problems()
+    for name, comparison in study.config.comparisons.items():
+        if all(run in study.runs or run in study.imported for run in comparison.runs):
+            with problems.gather():
+                compared_fields(study, name)
+    return problems
+
+
 def _is_plain_list(run: Run, field: AnswerField) -> bool:
     schema = run.protocol.schema
     node = schema["properties"][field.name]

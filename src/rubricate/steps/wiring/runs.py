@@ -17,6 +17,7 @@ from rubricate.steps import sharding
 from rubricate.steps.freshness import answers_are_fresh, has_seen_store, plan_is_fresh
 from rubricate.steps.wiring.command import Command, refuse
 from rubricate.steps.wiring.placement import Placement
+from rubricate.study.compared import comparison_problems
 from rubricate.study.load import DEFAULT_CONFIG, load_leniently
 from rubricate.study.model import Run, Study
 
@@ -136,7 +137,8 @@ def _configfile(workflow: Any) -> Path:
 
 def _load(path: Path) -> Study:
     study, problems = load_leniently(path)
-    if problems or not all(file.exists() for file in study.data_files(study.runs.values())):
+    files = study.data_files(study.runs.values())
+    if problems or not all(file.exists() for file in files) or comparison_problems(study):
         from rubricate.steps.check import examine
 
         examine(study, problems)
