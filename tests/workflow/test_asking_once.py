@@ -126,3 +126,14 @@ def test_no_key_or_password_is_written_or_shown(tmp_path, server):
     files = [path for path in tmp_path.rglob("*") if path.is_file() and path.name != "config.yaml"]
     for content in [said.encode(), *(path.read_bytes() for path in files)]:
         assert KEY.encode() not in content and b"hunter2secret" not in content
+
+
+def test_a_new_study_builds_any_files_that_are_named_together(tmp_path, server):
+    runs = {name: {"sample_size": 2} for name in "ab"}
+    sections = {"runs": runs, "comparisons": {"both": ["a", "b"]}}
+    study = Study(tmp_path, texts(3), providers={"own": provider(server)}, **sections)
+    named = ["runs/a/REVIEW.md", "runs/b/REVIEW.md", "comparisons/both/comparison.json"]
+    named += ["runs/a/provisional.csv", "replication/SHA256SUMS"]
+    study.snakemake(*(f"results/{name}" for name in named))
+    assert [name for name in named if not (tmp_path / "results" / name).exists()] == []
+    assert len(server.bill) == 2

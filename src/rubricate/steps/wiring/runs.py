@@ -124,8 +124,9 @@ class Wiring:
 
 
 def _stamp_path(name: str) -> Path:
+    # Each has a folder, since Snakemake overlooks a file made after it has listed the folder.
     # The hash keeps apart names that differ in letter case alone.
-    return STAMPS / f"{name.replace(' ', '_')}.{digest(name.encode())[:4]}"
+    return STAMPS / digest(name.encode())[:12] / re.sub(r"\W", "_", name)
 
 
 def _configfile(workflow: Any) -> Path:
