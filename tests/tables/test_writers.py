@@ -103,3 +103,10 @@ def test_a_table_without_rows_is_exported(suffix, tmp_path):
 def test_numpy_numbers_are_written_as_numbers(tmp_path):
     write_rows([{"n": np.int64(3), "list": [np.float64(0.5)]}], tmp_path / "t.csv", ["n", "list"])
     assert (tmp_path / "t.csv").read_text() == "n,list\n3,[0.5]\n"
+
+
+@pytest.mark.parametrize("size", [244, 245, 2045, 2046])
+def test_long_texts_reach_stata_whole(size, tmp_path):
+    texts = ["é" * (size // 2) + "a" * (size % 2), "b" * (size - 9), "short"]
+    export(pa.table({"text": texts}), tmp_path / "t.dta", {})
+    assert list(pyreadstat.read_dta(tmp_path / "t.dta")[0]["text"]) == texts

@@ -172,15 +172,10 @@ def variables(table: pa.Table, labels: Labels, naming: Naming) -> tuple[Any, dic
 def write_stata(table: pa.Table, labels: Labels, path: Path) -> None:
     # pandas, because pyreadstat fails on a column that mixes long and short text.
     frame, variable_labels, value_labels = variables(table, labels, STATA)
-    # Fixed-width text pads every row to the longest, and readers trim its trailing spaces.
     long_text = [
         name
         for name, column in zip(frame.columns, table.columns, strict=True)
-        if column.type == pa.string()
-        and (
-            (pc.max(pc.binary_length(column)).as_py() or 0) > 244
-            or pc.any(pc.ends_with(column, " ")).as_py()
-        )
+        if column.type == pa.string() and not suits_fixed_width(column)
     ]
     frame.to_stata(
         path,
@@ -191,6 +186,13 @@ def write_stata(table: pa.Table, labels: Labels, path: Path) -> None:
         value_labels=value_labels,
         convert_strl=long_text,
     )
+
+
+def suits_fixed_width(text: pa.ChunkedArray) -> bool:
+    """It is far quicker to write, but pads each row to the longest, and loses trailing spaces."""
+    lengths = pc.binary_length(text)
+    longest, mean = (measure(lengths).as_py() or 0 for measure in (pc.max, pc.mean))
+    return longest <= min(max(244, 2 * mean), 2045) and not pc.any(pc.ends_with(text, " ")).as_py()
 
 
 def write_spss(table: pa.Table, labels: Labels, path: Path) -> None:
