@@ -17,6 +17,7 @@ import time
 from itertools import product
 from pathlib import Path
 
+from benchmarks.every_step import time_every_step
 from benchmarks.harness import (
     HERE,
     RUBRICATE,
@@ -115,17 +116,14 @@ def million() -> None:
         (scratch / "Snakefile").touch()
         timed("an empty Snakefile", SNAKEMAKE, scratch)
         timed("nothing to do", SNAKEMAKE, study)
-        for command in (
-            "status",
-            "--help",
-            "check",
-            "notes",
-            "retry full",
-            "cancel full",
-            "verify",
-        ):
-            timed(f"rubricate {command}", [*RUBRICATE, *command.split()], study)
-        timed("provisional.csv", [*SNAKEMAKE, "results/runs/full/provisional.csv"], study)
+        for command in ("status", "--help"):
+            timed(f"rubricate {command}", [*RUBRICATE, command], study)
+
+
+def every_step() -> None:
+    """Each rule and command, small and large"""
+    for rows in (1000, scaled(1_000_000)):
+        time_every_step(rows)
 
 
 def documents() -> None:
@@ -195,7 +193,7 @@ def whole_study() -> None:
 
 CASES = {
     case.__name__: case
-    for case in (live, slow_server, rate_limits, million, documents, whole_study)
+    for case in (live, slow_server, rate_limits, million, every_step, documents, whole_study)
 }
 
 if __name__ == "__main__":

@@ -141,3 +141,12 @@ def test_a_comparison_that_cannot_be_made_is_refused_before_its_runs_ask(tmp_pat
     study.write("other.yaml", {"variables": {"tone": {"categories": ["warm", "cold"]}}})
     assert study.snakemake(status=1).count("these runs share no field") == 1
     assert not server.seen
+
+
+def test_status_counts_labels_made_elsewhere_as_the_table_has_them_now(tmp_path):
+    rows = [row | {"gpt": "yes"} for row in texts(3)]
+    study = Study(tmp_path, rows, runs={"theirs": {"columns": {"label": "gpt"}}})
+    study.snakemake("results/runs/theirs/outputs/merged.csv")
+    assert study.status("theirs")["done"] == 3
+    study.write_rows([*rows[:2], rows[2] | {"gpt": "???"}])
+    assert study.status("theirs")["statuses"] == {"ok": 2, "invalid": 1}

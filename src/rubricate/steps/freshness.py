@@ -4,12 +4,13 @@ from pathlib import Path
 from typing import Any
 
 from rubricate.files import read_json, write_json
-from rubricate.steps.signature import signature
+from rubricate.steps.signature import imported_signature, signature
 from rubricate.store.answers import new_entries, topic
 from rubricate.store.journal import Reader, files_in
-from rubricate.study.model import Run, Study
+from rubricate.study.model import ImportedRun, Run, Study
 
 ANSWERED = "run_reports/answered.json"
+IMPORTED = "run_reports/.imported.json"
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -68,6 +69,16 @@ def finished_summary(study: Study, run: Run) -> dict[str, Any]:
     built = len(times) == len(paths) and times == sorted(times)
     fresh = built and plan_is_fresh(study, run) and answers_are_fresh(study, run, remember=False)
     return _read(paths[-1]) if fresh else {}
+
+
+def remember_import(run: ImportedRun, read_from: str) -> None:
+    write_json(run.folder / IMPORTED, {"signature": read_from})
+
+
+def imported_summary(study: Study, run: ImportedRun) -> dict[str, Any]:
+    """The run's summary if it still holds, which spares reading the table; otherwise empty."""
+    fresh = _read(run.folder / IMPORTED).get("signature") == imported_signature(study)
+    return _read(run.folder / "run_reports/run_summary.json") if fresh else {}
 
 
 class _Hashes:

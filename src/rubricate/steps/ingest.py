@@ -5,11 +5,14 @@ from rubricate.files import write_json, write_text
 from rubricate.protocol.packing import encode
 from rubricate.results.imported import read_imported
 from rubricate.results.snapshot import write_tables
+from rubricate.steps.freshness import remember_import
 from rubricate.steps.job import Job
+from rubricate.steps.signature import imported_signature
 from rubricate.study.rows import read_rows
 
 
 def run(job: Job) -> None:
+    read_from = imported_signature(job.study)  # Taken first, so that an edit meanwhile is noticed.
     rows, problems = read_rows(job.study), Problems()
     for run in job.study.imported.values():
         with problems.gather():
@@ -18,6 +21,7 @@ def run(job: Job) -> None:
             write_json(run.folder / "run_reports/run_summary.json", imported.summary)
             failures = run.folder / "outputs/failures.jsonl"
             write_text(failures, "".join(f"{encode(one).decode()}\n" for one in imported.failures))
+            remember_import(run, read_from)
             counts = ", ".join(
                 f"{n:,} {status}" for status, n in imported.summary["statuses"].items()
             )

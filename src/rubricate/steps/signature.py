@@ -1,8 +1,8 @@
-"""What a run's plan depends on: a slice of the config, and some files."""
+"""What a run depends on: a slice of the config, and some files."""
 
 import json
 import os
-from dataclasses import fields
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +56,18 @@ def _inside(folder: Path, attachments: bool) -> list[Path]:
         paths = (Path(parent, name) for name in names)
         files += [path for path in paths if not attachments or path.suffix.lower() in MEDIA_TYPES]
     return sorted(files)
+
+
+def imported_files(study: Study) -> list[Path]:
+    tables = [study.folder / run.path for run in study.imported.values() if run.path]
+    return [study.input_path, *tables, *study.field_files]
+
+
+def imported_signature(study: Study) -> str:
+    """Of all that the runs of labels made elsewhere are read from."""
+    config, runs = study.config, map(asdict, study.imported.values())
+    parts = [__version__, config.input, config.output, config.evaluation, *runs]
+    return digest(repr([*parts, file_states(study, imported_files(study))]).encode())
 
 
 def signature(study: Study, run: Run) -> str:

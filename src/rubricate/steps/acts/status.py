@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from rubricate.steps.freshness import finished_summary
+from rubricate.steps.freshness import finished_summary, imported_summary
 from rubricate.store.batches import Submission, submissions
 from rubricate.store.money import Accounts, Charge
 from rubricate.store.notes import read_notes
@@ -116,13 +116,14 @@ def _counts(statuses: dict[str, int], state: str, **details: Any) -> dict[str, A
 
 
 def _imported(study: Study, names: Sequence[str]) -> dict[str, dict[str, Any]]:
-    if not names:
-        return {}
-    from rubricate.results.imported import read_imported
-    from rubricate.study.rows import read_rows
+    runs = {name: study.imported[name] for name in names}
+    summaries = {name: imported_summary(study, run) for name, run in runs.items()}
+    if not all(summaries.values()):
+        from rubricate.results.imported import read_imported
+        from rubricate.study.rows import read_rows
 
-    rows = read_rows(study)
-    summaries = {name: read_imported(study, rows, study.imported[name]).summary for name in names}
+        rows = read_rows(study)
+        summaries = {name: read_imported(study, rows, run).summary for name, run in runs.items()}
     return {
         name: {"statuses": summary["statuses"], "state": "labels made elsewhere"}
         for name, summary in summaries.items()

@@ -1,11 +1,10 @@
 """What the rules that measure need to know. Every `snakemake` pays for what this imports."""
 
 from collections.abc import Iterable
-from dataclasses import asdict
 from pathlib import Path
 
 from rubricate.steps.freshness import has_seen_store
-from rubricate.steps.signature import file_states
+from rubricate.steps.signature import file_states, imported_files, imported_signature
 from rubricate.steps.wiring.runs import Wiring
 from rubricate.store.journal import files_in
 from rubricate.study.model import ImportedRun, Run
@@ -46,11 +45,7 @@ class Measures:
 
     @property
     def ingest_inputs(self) -> list[str]:
-        study, runs = self.study, self.study.imported.values()
-        tables = [study.folder / run.path for run in runs if run.path]
-        settings = [self.config.input, self.config.output, self.config.evaluation]
-        files = [study.input_path, *tables, *study.field_files]
-        return self.depending("ingest", files, [*settings, *map(asdict, runs)])
+        return self.depending("ingest", imported_files(self.study), imported_signature(self.study))
 
     @property
     def gold_inputs(self) -> list[str]:
