@@ -16,9 +16,9 @@ from studies import Study, finish, kill, provider, texts, wait_until
 pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[2]
-# That SLURM has no accounting database, and its jobs take seconds.
+# These jobs take seconds.
 SLURM = shlex.split(
-    "--profile profiles/slurm --slurm-no-account --slurm-status-command squeue "
+    "--profile profiles/slurm "
     "--slurm-init-seconds-before-status-checks 1 --seconds-between-status-checks 1"
 )
 

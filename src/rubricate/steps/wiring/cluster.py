@@ -36,6 +36,7 @@ class Cluster:
 
     def take_over(self, wait: bool) -> None:
         """Let the jobs of a killed command end, since they write the files that ours would."""
+        self._choose_status_command()
         pause = 1.0
         if jobs := _earlier_jobs():
             found = f"Jobs of an earlier snakemake are still on the cluster: {listed(jobs)}."
@@ -50,6 +51,14 @@ class Cluster:
             write_text(JOBS_NAME, self._jobs_name)
         else:
             JOBS_NAME.unlink(missing_ok=True)
+
+    def _choose_status_command(self) -> None:
+        """Without an accounting database, the plugin's `sacct` would never see a job end."""
+        settings = self.workflow.executor_settings
+        if getattr(settings, "status_command", None) == "sacct":
+            reply = subprocess.run(["sacct", "--jobs=1"], capture_output=True, text=True)
+            if "storage is disabled" in reply.stderr:
+                settings.status_command = "squeue"
 
     def _follow(self, record: Any) -> bool:
         text = str(record.msg)
