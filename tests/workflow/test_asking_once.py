@@ -137,3 +137,18 @@ def test_a_new_study_builds_any_files_that_are_named_together(tmp_path, server):
     study.snakemake(*(f"results/{name}" for name in named))
     assert [name for name in named if not (tmp_path / "results" / name).exists()] == []
     assert len(server.bill) == 2
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_ending_snakemake_alone_ends_its_calls_and_loses_none(tmp_path, server, ending):
+    server.latency = 0.2
+    study = Study(tmp_path, texts(400), providers={"own": provider(server, max_concurrency=4)})
+    process = study.start()
+    wait_until(lambda: len(server.bill) >= 8)
+    process.send_signal(ending)
+    ended = finish(process, status=None, seconds=60)  # The step has the same pipe.
+    assert len(server.bill) < 200
+    assert ending == signal.SIGKILL or (ended.status == 3 and "was interrupted" in ended.output)
+    server.latency = 0
+    study.snakemake()
+    assert len(server.bill) == 400

@@ -7,6 +7,7 @@ from rubricate.dispatch.stops import Interrupted, Stopped
 from rubricate.errors import CutShort, StudyError, Unfinished, listed, say
 from rubricate.files import replacing, write_json
 from rubricate.protocol.packing import encode
+from rubricate.steps import leash
 from rubricate.steps.freshness import ANSWERED
 from rubricate.steps.job import Job
 from rubricate.steps.sharding import obtained_by_shards
@@ -30,6 +31,7 @@ def run(job: Job) -> None:
 
 def ask_all(askers: list[Asker], wait: bool) -> None:
     """Every run submits before any is waited for."""
+    leash.follow(askers[0].store)
     stops: list[str] = []
     pause, announced = FIRST_PAUSE, set()
     while askers:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from rubricate.errors import StudyError, Unfinished, disk_problem, say
-from rubricate.steps import messages
+from rubricate.steps import leash, messages
 from rubricate.steps.freshness import answers_are_fresh
 from rubricate.steps.startup import spare_snakemake_pandas
 from rubricate.steps.wiring.cluster import Cluster
@@ -40,6 +40,7 @@ class Command:
         self._cluster = Cluster(study, workflow)
         self._started = False
         self._held = ExitStack()
+        leash.cut()
         spare_snakemake_pandas()
         gc.freeze()  # What has been imported stays, so no collection need visit it.
         if not workflow.modifier.is_main_snakefile():
@@ -72,7 +73,9 @@ class Command:
             )
 
         try:
-            self._held.enter_context(Store(self.study.root).lock("study", when_taken))
+            store = Store(self.study.root)
+            self._held.enter_context(store.lock("study", when_taken))
+            self._held.enter_context(leash.hold(store))
             self._cluster.take_over(self._wait)
         except Unfinished as error:
             say(*error.problems)
