@@ -11,10 +11,14 @@ import threading
 from base64 import b64encode
 from contextlib import ExitStack, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import quote
 
 import pytest
 from standin.wires import ask, ask_all, make_request, make_wire
 
+from rubricate.providers.base import Fault
+
+LOGIN = "CAMPUS\\me:p@ss#/word"
 REPLY = json.dumps({"choices": [{"message": {"content": "café"}}]}).encode()
 WHOLE = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%b" % (len(REPLY), REPLY)
 
@@ -33,7 +37,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_CONNECT(self):
         self.server.seen.append(self.path)
         self.close_connection = True
-        if self.headers["Proxy-Authorization"] != f"Basic {b64encode(b'me:p@ss').decode()}":
+        if self.headers["Proxy-Authorization"] != f"Basic {b64encode(LOGIN.encode()).decode()}":
             self.wfile.write(b"HTTP/1.1 407 No\r\nContent-Length: 0\r\n\r\n")
             return
         port = int(self.path.rpartition(":")[2])
@@ -91,7 +95,7 @@ def test_only_a_trusted_server_gets_the_request(serve, certificate, monkeypatch)
 
 
 def test_https_goes_through_a_proxy_with_a_password(serve, certificate, monkeypatch):
-    server, proxy = serve(WHOLE, certificate=certificate), serve()
+    server, proxy = serve(WHOLE, WHOLE, certificate=certificate), serve()
     monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
     monkeypatch.setenv("no_proxy", "localhost")
     monkeypatch.setenv("https_proxy", proxy.url.replace("//", "//me:wrong-password@"))
@@ -99,9 +103,22 @@ def test_https_goes_through_a_proxy_with_a_password(serve, certificate, monkeypa
     assert (fault.kind, fault.may_have_run) == ("setup", False)
     assert "proxy" in fault.message
     assert "wrong-password" not in fault.message
-    monkeypatch.setenv("https_proxy", proxy.url.replace("//", "//me:p%40ss@"))
-    assert call(server.url).text == "café"
-    assert proxy.seen == [server.url.removeprefix("https://")] * 2
+    for login in (LOGIN, quote(LOGIN, safe=":")):
+        monkeypatch.setenv("https_proxy", proxy.url.replace("//", f"//{login}@"))
+        assert call(server.url).text == "café"
+    assert proxy.seen == [server.url.removeprefix("https://")] * 3
+
+
+@pytest.mark.parametrize(
+    "form", ["socks://{}", "htp://{}", "http://{}/proxy.pac", "{}9999", "{} x"]
+)
+def test_a_proxy_that_cannot_be_used_is_not_gone_around(form, serve, monkeypatch):
+    server, proxy = serve(WHOLE), serve()
+    monkeypatch.setenv("no_proxy", "localhost")
+    monkeypatch.setenv("http_proxy", form.format(proxy.url.removeprefix("http://")))
+    with pytest.raises(Fault, match="HTTP_PROXY is not an address"):
+        call(server.url)
+    assert not server.seen
 
 
 def test_https_to_a_plain_server_is_explained(server):
@@ -129,14 +146,17 @@ def test_a_reply_is_read_however_it_is_framed(reply, serve):
     assert call(serve(b"HTTP/1.1 200 OK\r\n" + reply).url).text == "café"
 
 
-@pytest.mark.parametrize("reply", [b"", WHOLE[:-5], b"hello\r\n\r\n"])
-def test_a_broken_reply_is_told_briefly_and_without_the_query(reply, serve):
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [(b"", "closed too early"), (WHOLE[:-5], "closed too early"), (b"hello\r\n\r\n", "not HTTP")],
+)
+def test_a_broken_reply_is_told_in_words_and_without_the_query(reply, cause, serve):
     server = serve(reply)
     fault = call(f"{server.url}/v 1?code=a%2Bb+secret")
     assert server.seen == ["/v%201/chat/completions?code=a%2Bb+secret"]
     assert (fault.kind, fault.may_have_run) == ("outage", True)
     assert "secret" not in fault.message
-    assert len(fault.message) < 100
+    assert fault.message.endswith(cause)
 
 
 def test_a_closed_port_is_named_as_the_system_does():

@@ -146,3 +146,13 @@ def test_a_prompt_that_the_server_clipped_silently_is_not_accepted(tmp_path):
         study = Study(tmp_path, rows, providers={"own": provider(server)})
         study.snakemake()
     assert study.statuses("own") == {"d0": "ok", "d1": "ok", "long": "too_long"}
+
+
+@pytest.mark.parametrize("kind", ["openai_compatible", "openai"])
+def test_calls_that_always_time_out_are_tried_as_often_as_approved(tmp_path, server, kind):
+    server.block("live", when="after", times=math.inf)
+    settings = provider(server, kind, timeout_seconds=0.2)
+    study = Study(tmp_path, texts(3), providers={"own": settings}, runs={"own": {"sample_size": 3}})
+    study.rubricate("approve", "--yes")
+    assert "within 0.2 s. Raise timeout_seconds" in study.snakemake(status=3)
+    assert sorted(Counter(call.user for call in server.bill).values()) == [3, 3, 3]

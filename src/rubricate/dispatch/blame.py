@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from rubricate.providers.base import Fault
+from rubricate.providers.base import Fault, Overdue
 
 SERVER_TRIES = 8
 FIRST_PAUSE, LONGEST_PAUSE = 0.05, 2.0
@@ -74,6 +74,11 @@ class Blame:
         self.failing.clear()
         self._failing_since = self._limited_since = math.inf
 
+    def costly_fault(self) -> Fault | None:
+        """One that has come since the last success, and may have been billed."""
+        faults = (pack.fault for pack in self.failing)
+        return next((fault for fault in faults if fault and fault.may_have_run), None)
+
     def limited_too_long(self, now: float) -> bool:
         self._limited_since = min(self._limited_since, now)
         return now - self._limited_since > PATIENCE_WITH_LIMITS
@@ -91,7 +96,8 @@ class Blame:
             return "again"
         pack.tries += 1
         doubtful = fault.kind == "doubtful"
-        exhausted = pack.tries >= (max(2, self.max_attempts) if doubtful else SERVER_TRIES)
+        few_tries = doubtful or isinstance(fault, Overdue)
+        exhausted = pack.tries >= (max(2, self.max_attempts) if few_tries else SERVER_TRIES)
         if exhausted:
             pack.exhausted_at = min(pack.exhausted_at, now)
         if len(pack.keys) > 1 and (doubtful or (exhausted and witnessed)):

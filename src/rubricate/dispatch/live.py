@@ -136,7 +136,8 @@ class Live:
             sent_at = await self.limiter.wait()
             while self.tab and not self.stop and not self.tab.take(worst):
                 if not self.in_flight:
-                    raise OutOfMoney
+                    # Where failing calls have used up the money, more of it would not help.
+                    raise stop_for(fault) if (fault := self.blame.costly_fault()) else OutOfMoney
                 await self._wait_for_change()
             if not self.stop:
                 call = self._call(caller, pack, request, estimate, worst, sent_at)

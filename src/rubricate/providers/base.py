@@ -66,6 +66,14 @@ class Fault(Exception):
         """The request may have been carried out, and billed, although no reply arrived."""
 
 
+class Overdue(Fault):
+    """No reply came in time, though the provider is likely to finish it and to bill for it."""
+
+    def __init__(self, sender: str, seconds: float) -> None:
+        message = f"No reply from {sender} within {seconds:g} s. Raise timeout_seconds."
+        super().__init__("outage", message, may_have_run=True)
+
+
 class ServerLost(Fault):
     """Our own server was killed, or had worked before it ended, so a new one may get further."""
 

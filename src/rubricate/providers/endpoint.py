@@ -3,7 +3,8 @@
 import os
 import re
 from base64 import b64encode
-from urllib.parse import parse_qsl, unquote, urlsplit
+from functools import cached_property
+from urllib.parse import parse_qsl, quote, unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 from rubricate.providers.base import Fault
@@ -11,6 +12,12 @@ from rubricate.study.provider import Provider, without_secrets
 
 VENDORS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
 OPENAI_ACCOUNT = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
+MOST_PORTS = 65535
+PROXY = re.compile(
+    r"((?P<scheme>https?|socks4a?|socks5h?)://|(?!.*://))((?P<login>.*)@)?"
+    r"(?P<host>([\w.-]+|\[[\da-f:.]+\])(:(?P<port>\d+))?)/*",
+    re.ASCII | re.IGNORECASE,
+)
 
 
 class Endpoint:
@@ -31,7 +38,6 @@ class Endpoint:
         self.query = dict(parse_qsl(address.query))
         self.timeout = provider.timeout_seconds
         self.key = _key(provider)
-        self.proxy = _proxy(address.scheme, host)
         self.headers = {"Authorization": f"Bearer {self.key}"} if self.key else {}
         secrets = [self.key, address.password, unquote(address.password or "")]
         if address.username or address.password:
@@ -40,12 +46,30 @@ class Endpoint:
             secrets.append(b64encode(login.encode()).decode())
             self.headers["Authorization"] = f"Basic {secrets[-1]}"
         if kind == "openai":
-            account = {name: os.environ.get(source) for name, source in OPENAI_ACCOUNT.items()}
+            account = {name: _header_value(source) for name, source in OPENAI_ACCOUNT.items()}
             self.headers |= {name: value for name, value in account.items() if value}
         known = sorted(filter(None, [*secrets, *self.query.values()]), key=len, reverse=True)
         # A short dummy key, such as "x", must not eat parts of words.
         patterns = [re.escape(s) if len(s) >= 8 else rf"(?<!\w){re.escape(s)}(?!\w)" for s in known]
         self._secrets = re.compile("|".join([*patterns, r"\bsk-[\w*-]{6,}"]))
+
+    @cached_property
+    def proxy(self) -> str | None:
+        """One that cannot be used raises `Fault`, since the client would go around it."""
+        address, proxies = urlsplit(self.url), getproxies()
+        name = address.scheme if address.scheme in proxies else "all"
+        if name not in proxies or proxy_bypass(address.netloc):
+            return None
+        parts = PROXY.fullmatch(proxies[name].strip())
+        if not parts or int(parts["port"] or 0) > MOST_PORTS:
+            raise Fault(
+                "setup",
+                f"{name.upper()}_PROXY is not an address such as http://proxy.example.org:3128 or "
+                "socks5://localhost:1080. Correct it, or unset it.",
+            )
+        scheme, login, host = parts.group("scheme", "login", "host")
+        login = f"{quote(unquote(login), safe=':')}@" if login else ""
+        return f"{(scheme or 'http').lower()}://{login}{host}"
 
     def redact(self, text: str) -> str:
         return without_secrets(self._secrets.sub("[hidden]", text))
@@ -56,17 +80,13 @@ def _key(provider: Provider) -> str:
     variable = provider.api_key_env_var or default
     if variable is None:
         return ""
-    key = os.environ.get(variable, "").strip()
-    if not key:
+    if not (key := _header_value(variable)):
         raise Fault("setup", f"{variable} is not set. Set it to your key: export {variable}=...")
-    if not (key.isascii() and key.isprintable()):
-        raise Fault("setup", f"{variable} holds a character that no key has. Copy the key again.")
     return key
 
 
-def _proxy(scheme: str, host: str) -> str | None:
-    proxies = getproxies()
-    proxy = proxies.get(scheme) or proxies.get("all")
-    if not proxy or proxy_bypass(host):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"
+def _header_value(variable: str) -> str:
+    value = os.environ.get(variable, "").strip()
+    if not (value.isascii() and value.isprintable()):
+        raise Fault("setup", f"{variable} holds a character that cannot be sent. Copy it again.")
+    return value

@@ -14,7 +14,7 @@ import wreq
 from wreq import exceptions as errors
 
 from rubricate.protocol.request import Request
-from rubricate.providers.base import MAX_REPLY_BYTES, Fault
+from rubricate.providers.base import MAX_REPLY_BYTES, Fault, Overdue
 from rubricate.providers.endpoint import Endpoint
 from rubricate.providers.faults import outcome
 
@@ -24,15 +24,22 @@ IDLE_SECONDS = 4  # vLLM and llama.cpp close a connection that has been idle for
 FILES_PER_CALL, OTHER_FILES = 2, 128
 UNSENT = (errors.ConnectionError, errors.ProxyConnectionError, errors.TlsError, errors.BuilderError)
 FAILURES = tuple(getattr(errors, name) for name in errors.__all__)
-# Why no connection came about, where waiting would not help. The first match wins.
+# The client's errors are dumps of nested causes. Each table is searched in its order.
 HOPELESS = {
     "CERTIFICATE_VERIFY_FAILED": "its certificate is out of date, for another name, or from an "
-    "unknown issuer. If you trust the issuer, name its certificate's file in SSL_CERT_FILE",
+    "unknown issuer. If you trust the issuer, set SSL_CERT_FILE to a PEM file of its certificate",
     "WRONG_VERSION_NUMBER": "it does not speak HTTPS. Start the address with http://",
     "SSL routines": "it agrees on no way to encrypt the connection",
-    "ProxyAuthRequired": "it wants a user and a password. Put them in HTTPS_PROXY",
-    "kind: Builder": "this address, or that of the proxy, is not valid",
+    "ProxyAuthRequired": "the proxy wants a user and a password. Put them in HTTPS_PROXY",
+    "kind: Builder": "the address is not valid",
 }
+PASSING = {
+    "TunnelUnsuccessful": "the proxy refuses to connect there",
+    "TimedOut": "the connection timed out",
+    "Incomplete|Eof": "the connection was closed too early",
+    "Parse": "what came back is not HTTP",
+}
+SYSTEMS_WORDS = re.compile(r'(?:message|error): "(.+?)"')
 
 
 class HttpCaller:
@@ -79,18 +86,20 @@ async def _bounded(response: wreq.Response) -> bytes:
 
 
 def _failure(error: Exception, endpoint: Endpoint) -> Fault:
-    """The client's errors are dumps of nested causes, of which the innermost says most."""
-    innermost = str(error).rpartition("source: ")[2].partition(", connect_info")[0]
-    worded = re.search(r'(?:message|error): "(.+?)"', innermost)
-    cause = endpoint.redact(worded[1] if worded else ["", *re.findall(r"\w+", innermost)][-1])
-    if not isinstance(error, UNSENT):
-        cause = f"it took more than {endpoint.timeout:g} s" if cause == "TimedOut" else cause
-        return Fault("outage", f"No reply from {endpoint.url}: {cause}", may_have_run=True)
-    unreached = f"Cannot reach {endpoint.url}{' through the proxy' * bool(endpoint.proxy)}"
-    for sign, reason in HOPELESS.items():
-        if sign in str(error):
-            return Fault("setup", f"{unreached}: {reason}.")
-    return Fault("outage", f"{unreached}: {cause}")
+    dump = re.sub(r"uri: \S+", "", str(error))
+
+    def meaning(table: dict[str, str]) -> str | None:
+        return next((words for sign, words in table.items() if re.search(sign, dump)), None)
+
+    said = SYSTEMS_WORDS.findall(dump)
+    cause = endpoint.redact(said[-1]) if said else meaning(PASSING) or "the connection broke"
+    if isinstance(error, UNSENT):
+        unreached = f"Cannot reach {endpoint.url}{' through the proxy' * bool(endpoint.proxy)}"
+        hopeless = meaning(HOPELESS)
+        return Fault("setup" if hopeless else "outage", f"{unreached}: {hopeless or cause}")
+    if "TimedOut" in dump and not said:
+        return Overdue(endpoint.url, endpoint.timeout)
+    return Fault("outage", f"No reply from {endpoint.url}: {cause}", may_have_run=True)
 
 
 def client_for(endpoint: Endpoint) -> wreq.Client:
