@@ -65,3 +65,18 @@ def test_gold_that_is_no_probability_sample(tmp_path, server):
     study.configure(gold=None)
     assert "rubricate sample" in study.snakemake(status=1)
     assert not server.calls and not (tmp_path / "results/estimates/labels.csv").exists()
+
+
+def test_hand_picked_gold_is_told_the_way_to_a_stratified_sample(tmp_path):
+    runs = {"model": {"columns": {"label": "said"}}}
+    rows = [row | {"said": ("yes", "no")[row["size"] % 2]} for row in ROWS]
+    gold, estimates = {"columns": {"label": "human"}}, {"labels": {"share": "label"}}
+    study = Study(tmp_path, rows, runs=runs, gold=gold | {"path": "later.csv"}, estimates=estimates)
+    draw = ("sample", 10, "--stratify")
+    assert "take `gold`, `estimates` out" in study.rubricate(*draw, status=1)
+    study.configure(gold=gold)
+    assert "take `estimates` out" in study.rubricate(*draw, status=1)
+    assert "take `estimates` out" in study.rubricate("check", status=1)
+    study.configure(estimates=None)
+    study.snakemake("results/runs/model/outputs/merged.csv")
+    assert "Drew 10 of 30 rows" in study.rubricate(*draw)

@@ -43,7 +43,8 @@ def refuse_undeclared(study: Study, samples: list[Sample]) -> None:
             "estimates need a probability sample, and this gold set is not declared as one. Rows "
             "picked by hand do not show the model's errors in the corpus. If they were drawn at "
             "random, add `sampling: random`, or name their chances in `probability_column`. "
-            f"If not, draw a sample: {draw}"
+            "If not, take `estimates` out until a sample is coded, so that the runs can go ahead. "
+            f"To draw the rows: {draw}"
         )
         raise StudyError(study.document.problem(("gold",), message))
 

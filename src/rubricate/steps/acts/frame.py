@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rubricate.errors import StudyError, suggest
+from rubricate.errors import StudyError, listed, suggest
 from rubricate.results.coded import MERGED, read_coded
 from rubricate.results.codes import categories, encode
 from rubricate.results.corpus import blank_rows
@@ -121,9 +121,26 @@ class Frame:
         if self.model_labels is None:
             raise StudyError(
                 "--stratify needs the model's labels, from a finished run (--run names one). "
-                f"First: snakemake --cores 2{self.study.config_flag}"
+                f"{self._way_to_a_run()}First: snakemake --cores 2{self.study.config_flag}"
             )
         return self.model_labels, [*map(spelling, categories(self.field)), NO_LABEL]
+
+    def _way_to_a_run(self) -> str:
+        """No run starts while the config names something that needs the sample."""
+        study, gold = self.study, self.study.config.gold
+        declared = gold and (gold.sampling or gold.probability_column or self.samples)
+        if gold and not self.gold:
+            sections = ("gold", "tuning", "validation", "estimates")
+            early = [f"`{name}`" for name in sections if getattr(study.config, name)]
+        else:
+            early = [path.name for path in study.gold_files if not path.exists()]
+            early += ["`estimates`"] * bool(study.estimates and not declared)
+        if not early:
+            return ""
+        return (
+            f"Leave --stratify out, or take {listed(early)} out of {study.document.path} until "
+            "the sample is coded, so that the run can start. "
+        )
 
 
 class Planner:
