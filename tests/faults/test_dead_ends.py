@@ -150,6 +150,21 @@ def test_a_batch_whose_results_the_provider_has_deleted_can_be_given_up(tmp_path
 
 
 @both
+def test_a_copy_is_sent_to_the_store_that_collected_its_batch(tmp_path, server, kind):
+    server.hold = True
+    study = batch_study(tmp_path / "original", server, kind, 6)
+    study.build(wait=False)
+    copy = Direct(shutil.copytree(study.folder, tmp_path / "copy"))
+    server.finish()
+    study.finish()
+    stop = copy.build()
+    assert stop.index("store/") < stop.index("rubricate cancel")
+    shutil.copytree(study.folder / "store", copy.folder / "store", dirs_exist_ok=True)
+    copy.finish()
+    assert copy.merged("full") == study.merged("full") and each_billed_once(server, 6)
+
+
+@both
 def test_an_open_batch_whose_list_of_rows_is_lost_is_not_bought_again(tmp_path, server, kind):
     server.hold = True
     study = batch_study(tmp_path, server, kind, 6)

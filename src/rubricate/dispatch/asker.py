@@ -15,7 +15,7 @@ from rubricate.dispatch.plan import Plan
 from rubricate.dispatch.purse import Purse, Tab
 from rubricate.dispatch.quote import unknown_price
 from rubricate.dispatch.stops import OutOfMoney, Stopped, stop_for
-from rubricate.dispatch.submit import Submitter
+from rubricate.dispatch.submit import IN_PARTS, Submitter
 from rubricate.dispatch.tally import Tally
 from rubricate.errors import say
 from rubricate.protocol.define import can_ask
@@ -48,6 +48,7 @@ class Asker:
         self._batch_keys: dict[str, list[int]] = {}
         self._unreachable: set[str] = set()
         self._most_requests = math.inf
+        self._told_of_parts = False
         self._fruitless = 0
         self._standing = (0, 0)
         self._held_up: Stopped | None = None
@@ -145,7 +146,10 @@ class Asker:
                 if submission.is_open and self.keys_in(submission):
                     raise Stopped(
                         f"its batch {submission.id or 'with a lost reply'} cannot be followed: "
-                        f"{fault.message} If it is gone for good, give it up with rubricate cancel."
+                        f"{fault.message.rstrip('.')}. If another copy of this study has collected "
+                        "it, merge that copy's store/ into this one (git pull, or copy its files "
+                        "in) and run snakemake again. Only if it is gone for good, give it up "
+                        "with rubricate cancel: its answers must then be bought again."
                     ) from None
 
     def _weigh_faults(self) -> None:
@@ -255,6 +259,9 @@ class Asker:
                 self._weigh_faults()
                 return
             say(f"{self.run.name}: submitted segment {number}, {submission.requests:,} requests.")
+            if submitter.ran_short and not self._told_of_parts:
+                self._told_of_parts = True
+                say(f"{self.run.name}: {IN_PARTS}")
 
     def cancel(self, segments: range) -> list[Submission]:
         """Cancel this run's open batches among these segments, and collect what has ended."""

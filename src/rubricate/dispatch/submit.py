@@ -15,6 +15,11 @@ from rubricate.store.batches import Line, Submission, advance, lines_topic
 
 # Anthropic takes the lines as one JSON object.
 BRACKET_BYTES = 16
+IN_PARTS = (
+    "a segment's worst case is more than the money left, so it goes as several batches, one "
+    "after another, and each may take 24 hours. A higher cap or a lower task.max_output_tokens "
+    "avoids that."
+)
 
 
 class Submitter:
@@ -24,6 +29,8 @@ class Submitter:
         self.desk, self.store, self.wire = desk, desk.store, desk.wire
         self.tally, self.plan = tally, tally.plan
         self.provider_name, self.prices, self.purse = provider_name, prices, purse
+        self.ran_short = False
+        """Whether the money covered only a part of the last keys."""
 
     def submit(
         self, segment: int, keys: list[int], most_requests: float, in_part: bool
@@ -32,9 +39,9 @@ class Submitter:
         token = secrets.token_hex(12)
         path = self.store.private(f"uploads/{self.plan.outline.fingerprint}.jsonl")
         try:
-            room = self._room()
-            lines, short = self._write(path, token, self.tally.packs(keys), most_requests, room)
-            if not lines or (short and not in_part):
+            room, packs = self._room(), self.tally.packs(keys)
+            lines, self.ran_short = self._write(path, token, packs, most_requests, room)
+            if not lines or (self.ran_short and not in_part):
                 return None
             submission = self._intend(token, segment, lines)
             return self._create(submission, path) if self._reserve(submission) else None

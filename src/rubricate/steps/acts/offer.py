@@ -3,6 +3,7 @@
 import re
 import secrets
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from rubricate.dispatch import approvals
 from rubricate.dispatch.asker import Asker
 from rubricate.dispatch.plan import Plan
 from rubricate.dispatch.quote import Quote, quote, unknown_price
+from rubricate.dispatch.submit import IN_PARTS
 from rubricate.errors import Problems, StudyError, dollars
 from rubricate.reports.review import describe_prices
 from rubricate.steps.freshness import finished_summary
@@ -39,8 +41,15 @@ class Item:
     asker: Asker
     covered: np.ndarray
     """The keys that an approval would cover."""
-    cost: Quote
-    """Of the keys that no earlier item, open batch or stored answer accounts for."""
+    to_buy: np.ndarray
+    """Those that no earlier item, open batch or stored answer accounts for."""
+
+    @cached_property
+    def cost(self) -> Quote:
+        return self._quote(self.to_buy)
+
+    def _quote(self, keys: np.ndarray) -> Quote:
+        return quote(self.asker.plan, keys, self.asker.prices, self.asker.tally.measured)
 
     @property
     def is_paid(self) -> bool:
@@ -53,6 +62,18 @@ class Item:
         once = quote(asker.plan, self.covered, asker.prices) if not self.cost.answers else self.cost
         probe = 2 / max(1, once.requests) if asker.run.execution == "batch" else 0
         return (once.maximum_usd or 0) * (asker.plan.outline.max_attempts + probe)
+
+    def goes_in_parts(self, usd: float) -> bool:
+        """Whether a segment's turn will come with money for only some of its requests."""
+        plan = self.asker.plan
+        if self.asker.run.execution != "batch" or usd >= (self.cost.maximum_usd or 0):
+            return False
+        for number in range(len(plan.outline.segments)):
+            cost = self._quote(self.to_buy & plan.in_segments([number]))
+            if cost.maximum_usd and cost.maximum_usd / cost.requests <= usd < cost.maximum_usd:
+                return True
+            usd -= cost.expected_usd or 0
+        return False
 
     def lines(self) -> list[str]:
         asker, cost = self.asker, self.cost
@@ -113,7 +134,7 @@ class Offer:
                 plan.outline.draw,
             ):
                 to_buy &= ~plan.holding(other.rows_by_replicate(earlier.covered))
-        return Item(asker, covered, quote(plan, to_buy, asker.prices, asker.tally.measured))
+        return Item(asker, covered, to_buy)
 
     def lines(self) -> list[str]:
         done = [f"{name}: finished, with nothing left to ask for" for name in self.finished]
@@ -140,14 +161,24 @@ class Offer:
         attempts = max(item.asker.plan.outline.max_attempts for item in self.paid)
         lines = [
             f"Expected in all: {dollars(self.expected_usd)}. The approval allows at most "
-            f"{dollars(usd)}, and covers retries (up to {attempts} attempts for a row)."
+            f"{dollars(usd)}. Retries are paid from that sum, also if you raise task.max_attempts "
+            f"(now {attempts}) or run rubricate retry."
         ]
         if (cap := self.study.config.budget.cap) is not None:
             left = max(0, cap - sum(charge.usd for charge in Accounts(self.store).charges()))
             lines.append(f"{dollars(left)} is left of the study's budget of {dollars(cap)}.")
             usd = min(usd, left)
         if usd < self.expected_usd:
-            lines.append(f"Expect a stop at {dollars(usd)}, from which the run can be resumed.")
+            lines.append(
+                f"Expect a stop at {dollars(usd)} if the estimate holds. The run can be resumed."
+            )
+        for item in self.paid:
+            if item.goes_in_parts(usd):
+                lines.append(
+                    f"{item.asker.run.name}: {IN_PARTS} To go all at once, the run needs more "
+                    f"than {dollars(item.cost.maximum_usd)}."
+                )
+            usd -= item.cost.expected_usd or 0
         return lines
 
     def approve(self, max_usd: float | None = None) -> None:
