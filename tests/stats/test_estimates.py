@@ -156,6 +156,29 @@ def test_thin_gold_gives_a_reason_in_place_of_an_interval(data):
     assert "no stable solution" in last(y=1.0 * (row < 50), gold_y=0 * gold, family="logit")
 
 
+def test_an_interval_is_empty_where_the_sandwich_is_zero(data):
+    y, x, _, _ = data
+    row, dummy = np.arange(len(y)), x[:, :2]
+    gold = np.where(row < 200, 1, np.nan)
+    # Residuals sum to zero within a cluster that has a term of its own, and in a constant group.
+    for outcome, terms, cluster, cause in [
+        (y, x[:, :1], 0 * row, "clusters"),
+        (y, dummy, x[:, 1].astype(int), "clusters"),
+        (0 * y, x[:, :1], None, "no variation"),
+        (0 * y + 2.1, x, None, "no variation"),
+        (y * x[:, 1], dummy, None, "no variation"),
+    ]:
+        groups = row if cluster is None else cluster
+        expected = sm.OLS(outcome, terms).fit(cov_type="HC0")
+        influence = (terms * expected.resid[:, None]) @ expected.normalized_cov_params
+        assert np.bincount(groups, influence[:, 0]) == approx(0, abs=1e-9)
+        fit = corrected_regression(outcome, terms, gold_y=gold * outcome, cluster=cluster)
+        for e in (fit.naive[0], fit.corrected[0]):
+            assert e.value == approx(expected.params[0], abs=1e-9)
+            assert np.isnan([e.low, e.high, e.se]).all() and cause in e.note
+    assert fit.naive[1].se == approx(expected.bse[1])
+
+
 def test_nonsense_is_refused():
     labels = np.array([0, 1, 1])
     with pytest.raises(ValueError, match="probability"):

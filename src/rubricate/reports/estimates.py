@@ -15,7 +15,8 @@ MOST_SHOWN = 8
 def figures(finding: Finding) -> Row:
     naive, own = finding.naive, finding.corrected
     values = [naive.value, own.value, own.se, own.low, own.high, naive.low, naive.high]
-    return dict(zip(FIGURES, values, strict=True)) | {"note": own.note or naive.note}
+    notes = [own.note, f"naive: {naive.note}" * (naive.note not in ("", own.note))]
+    return dict(zip(FIGURES, values, strict=True)) | {"note": "; ".join(filter(None, notes))}
 
 
 def write_estimate(path: Path, estimator: Estimator, findings: list[Finding]) -> None:

@@ -25,6 +25,7 @@ Family = Literal["ols", "logit"]
 
 MIN_GOLD_ROWS = 20
 MIN_EFFECTIVE_COUNT = 5
+ROUNDING = 1e-8
 
 
 @dataclass(frozen=True)
@@ -140,7 +141,9 @@ def _naive(rows: _Rows, cluster: np.ndarray | None, level: float) -> list[Estima
         return [Estimate(note="the model's labels do not determine the fit")] * rows.x.shape[1]
     b, bread = fit
     se = np.sqrt(_sandwich(rows.scores(b) @ bread, cluster))
-    return _estimates(b, se, normal_quantile(level) * se, [""] * len(b))
+    pull = (rows.x @ bread) ** 2
+    notes = _no_spread(se, rows.y, pull, _effective_clusters(pull, cluster))
+    return _estimates(b, se, normal_quantile(level) * se, notes)
 
 
 def _best_reliance(model: _Rows, gold: _Rows, sampled: np.ndarray) -> float:
@@ -176,15 +179,36 @@ def _corrected(
     influence[sampled] += of_gold * gold.weights[:, None]
     variance = _sandwich(influence, cluster)
 
-    # A term rests on the rows and clusters whose outcomes can move it.
     pull = (model.x @ bread) ** 2
-    clusters = np.full(terms, np.inf) if cluster is None else effective_count(_sums(pull, cluster))
+    clusters = _effective_clusters(pull, cluster)
     spare = np.maximum(clusters - 2, 1)
     safe = np.maximum(_sandwich(influence, None), variance * (1 + 2 / spare))
     safe += _unseen_errors(of_model, of_gold, sampled, gold.weights, level)
     margin = stdtrit(np.minimum(spare, max(n - terms, 1)), 1 - tail(level)) * np.sqrt(safe)
-    notes = _too_thin(gold, bread, clusters, census=n == len(sampled))
-    return _estimates(b, np.sqrt(variance), margin, notes)
+    thin = _too_thin(gold, bread, census=n == len(sampled))
+    flat = _no_spread(np.sqrt(safe), gold.y, pull, clusters)
+    return _estimates(
+        b, np.sqrt(variance), margin, [t or f for t, f in zip(thin, flat, strict=True)]
+    )
+
+
+def _effective_clusters(pull: np.ndarray, cluster: np.ndarray | None) -> np.ndarray:
+    """A term rests on the rows and clusters whose outcomes can move it: those with `pull`."""
+    if cluster is None:
+        return np.full(pull.shape[1], np.inf)
+    return effective_count(_sums(pull, cluster))
+
+
+def _no_spread(se: np.ndarray, y: np.ndarray, pull: np.ndarray, clusters: np.ndarray) -> list[str]:
+    """Return for each term the reason, if any, that the sandwich cannot show its variance."""
+    flat = se <= ROUNDING * np.abs(y).max() * np.sqrt(pull.sum(axis=0))
+
+    def reason(clusters: float, flat: bool) -> str:
+        if clusters < MIN_EFFECTIVE_COUNT:
+            return f"this term rests on about {clusters:.0f} clusters, too few for an interval"
+        return "the rows behind this term show no variation to base an interval on" * bool(flat)
+
+    return list(map(reason, clusters, flat))
 
 
 def _unseen_errors(
@@ -208,22 +232,20 @@ def _unseen_errors(
     return np.maximum(added - cushion, 0)
 
 
-def _too_thin(gold: _Rows, bread: np.ndarray, clusters: np.ndarray, census: bool) -> list[str]:
+def _too_thin(gold: _Rows, bread: np.ndarray, census: bool) -> list[str]:
     """Return for each term the reason, if any, that a normal approximation cannot be trusted."""
     counted = (gold.weights > 1) | census
     n, needed = int(counted.sum()), max(MIN_GOLD_ROWS, 5 * len(bread))
     rows = effective_count((gold.x @ bread * gold.weights[:, None])[counted] ** 2)
 
-    def reason(rows: float, clusters: float) -> str:
+    def reason(rows: float) -> str:
         if n < needed:
             return f"only {n} sampled gold rows; an interval needs {needed}"
         if rows < MIN_EFFECTIVE_COUNT:
             return f"this term rests on about {rows:.0f} gold rows; code more rows"
-        if clusters < MIN_EFFECTIVE_COUNT:
-            return f"this term rests on about {clusters:.0f} clusters, too few for an interval"
         return ""
 
-    return list(map(reason, rows, clusters))
+    return list(map(reason, rows))
 
 
 def _solve(*parts: _Rows) -> tuple[np.ndarray, np.ndarray] | None:
