@@ -1,6 +1,7 @@
 """Gold rows that a prompt shows: those that a protocol lists, and those that its words quote."""
 
 import re
+from typing import Any
 
 import numpy as np
 
@@ -10,8 +11,10 @@ from rubricate.protocol.definition import Definition
 from rubricate.study.codebook import fold
 from rubricate.study.gold import Gold
 from rubricate.study.gold_tables import read_gold
+from rubricate.study.labels import label_matcher
 from rubricate.study.model import Protocol, Study
 from rubricate.study.rows import read_rows
+from rubricate.study.schema import NULL, AnswerField
 
 # A shorter text may stand in a prompt by chance.
 DISTINCTIVE = 20
@@ -20,7 +23,7 @@ DISTINCTIVE = 20
 def read_examples(study: Study, protocol: Protocol) -> list[Example]:
     gold = read_gold(study, read_rows(study))
     rows = {id_: row for row, id_ in enumerate(gold.ids.to_pylist())}
-    fields = [field.name for field in protocol.fields if field.name in gold.fields]
+    fields = {field.name: field for field in protocol.fields if field.name in gold.fields}
     limits = {name: limit.max_characters for name, limit in study.config.input.field_limits.items()}
     examples, problems = [], Problems()
     for position, id_ in enumerate(protocol.examples):
@@ -30,13 +33,25 @@ def read_examples(study: Study, protocol: Protocol) -> list[Example]:
             continue
         cells = {n: (c[rows[id_]].as_py() or "")[: limits.get(n)] for n, c in gold.texts.items()}
         labels = {name: gold.labels(name)[rows[id_]].as_py() for name in fields}
-        answer = {name: label for name, label in labels.items() if label is not None}
+        answer = {
+            name: _as_answer(fields[name], label) if gold.fields[name].counts_null else label
+            for name, label in labels.items()
+            if label is not None
+        }
         if not answer or not any(cells.values()):
             message = f'"{id_}" has no {"text" if answer else "settled label"} to show. Remove it.'
             problems.append(study.document.problem(here, message))
         examples.append(Example(cells, answer))
     problems.raise_any()
     return examples
+
+
+def _as_answer(field: AnswerField, label: str) -> Any:
+    """Gold that counts null has all of the field's labels as text."""
+    try:
+        return label_matcher(field)(label)
+    except KeyError:
+        return None if label == NULL else label
 
 
 def shown_rows(study: Study, gold: Gold, protocol: Protocol, definition: Definition) -> np.ndarray:

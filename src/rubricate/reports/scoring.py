@@ -14,7 +14,7 @@ from rubricate.stats.annotators import alternative_annotator_test
 from rubricate.stats.intervals import Estimate, proportion
 from rubricate.study.codebook import fold
 from rubricate.study.gold import UNSETTLED, Gold
-from rubricate.study.schema import AnswerField
+from rubricate.study.schema import NULL, AnswerField
 
 Row = dict[str, Any]
 
@@ -62,7 +62,7 @@ def score(gold: Gold, coded: Coded, name: str, tolerance: float = 0) -> Scored:
     gold = gold.settled(name)
     coded = coded.for_ids(gold.ids)
     answer = _scored_field(gold, coded, name)
-    model, truth = encode_all(answer, [coded.labels(name), gold.labels(name)])
+    model, truth = encode_all(answer, [coded.measured(gold.fields[name]), gold.labels(name)])
     if answer.level in NUMERIC:
         scored = _numbers(model, truth, gold.weights, tolerance)
     elif answer.level == "multi":
@@ -84,7 +84,8 @@ def _scored_field(gold: Gold, coded: Coded, name: str) -> AnswerField:
     answer = gold.fields[name]
     if not answer.labels:
         return answer
-    own = {fold(str(label)) for label in coded.fields[name].labels}
+    own = {fold(str(label)) for label in categories(coded.fields[name])}
+    own |= {NULL} if answer.counts_null else set()
     truth = encode(answer, gold.labels(name))
     used = set(np.flatnonzero(truth.any(axis=0)) if answer.level == "multi" else truth)
     kept = [
@@ -147,7 +148,9 @@ def annotator_test(gold: Gold, coded: Coded, name: str, epsilon: float) -> list[
     coders, answer = gold.coders(name), gold.fields[name]
     if len(coders) < 2:
         return []
-    model, *humans = encode_all(answer, [coded.for_ids(gold.ids).labels(name), *coders.values()])
+    model, *humans = encode_all(
+        answer, [coded.for_ids(gold.ids).measured(answer), *coders.values()]
+    )
     metric = METRICS.get(answer.level, "nominal")
     test = asdict(alternative_annotator_test(model, np.stack(humans, 1), metric, epsilon=epsilon))
     return [

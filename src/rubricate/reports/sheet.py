@@ -13,8 +13,8 @@ from rubricate.results.codes import categories
 from rubricate.results.export import CREATED, FORMATS, check_fit
 from rubricate.results.write import write_csv
 from rubricate.study.codebook import Codebook
-from rubricate.study.labels import spelling
-from rubricate.study.schema import AnswerField
+from rubricate.study.labels import NULL_MEANS, spelling, with_null
+from rubricate.study.schema import NULL, AnswerField
 
 SUFFIXES = (".xlsx", ".csv")
 HINTS = {
@@ -76,7 +76,10 @@ class Sheet:
             lines.append((field.name, "", variable.definition.strip() if variable else ""))
             described = {c.label: c.render() for c in variable.categories} if variable else {}
             first = len(lines) + 1
-            for label in map(spelling, categories(field)):
+            described.setdefault(NULL, NULL_MEANS)
+            for label in map(
+                spelling, categories(with_null(field) if field.can_count_null else field)
+            ):
                 definition = described.get(label, "").removeprefix(f"- {label}").lstrip(":\n ")
                 lines.append((field.name, label, definition))
             ranges[field.name] = f"='{guide.name}'!$B${first}:$B${len(lines)}"

@@ -14,6 +14,7 @@ from rubricate.results.corpus import Corpus
 from rubricate.stats.sampling import adds_up, gold_weights
 from rubricate.study.expression import Labels, Values, is_missing
 from rubricate.study.gold import Gold
+from rubricate.study.labels import with_null
 from rubricate.study.model import Estimand, Study
 from rubricate.study.schema import AnswerField
 from rubricate.study.tables.values import Column
@@ -40,6 +41,7 @@ def gold_fields(variables: Variables, gold: Gold) -> dict[str, AnswerField]:
     for name, field in variables.coded.items():
         labels = gold.labels(name)
         used = pc.unique(pc.list_flatten(labels) if field.level == "multi" else labels).to_pylist()
+        field = with_null(field) if gold.fields[name].counts_null else field
         fields[name] = field.extended(one for one in gold.fields[name].labels if one in used)
     return fields
 
@@ -60,7 +62,8 @@ class Target:
     gold_rows: np.ndarray
     known: np.ndarray
     sampled: np.ndarray
-    _probability: np.ndarray
+    chances: np.ndarray
+    """By the design. Estimates take `probability`."""
     _is_stated: bool
     notes: list[str]
 
@@ -84,7 +87,7 @@ class Target:
 
     def probability(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """The chances of being sampled, for an estimate over these rows alone."""
-        chances, free = self._probability[rows].copy(), ~self.known[rows]
+        chances, free = self.chances[rows].copy(), ~self.known[rows]
         if not self._is_stated:
             chances[free] = given_counts(chances[free], self.sampled[rows][free])
         return chances

@@ -179,7 +179,7 @@ def _errors(ranked: list[tuple[Candidate, Scored]], rows: Gold, name: str) -> It
             "protocol": pa.repeat(candidate.label, len(missed)),
             ID: missed.ids,
             "gold": missed.labels(name),
-            "predicted": as_text(coded.labels(name)),
+            "predicted": as_text(coded.measured(rows.fields[name])),
             "status": as_text(coded.statuses).fill_null("missing"),
             "protocol_id": pa.repeat(candidate.position, len(missed)),
         }

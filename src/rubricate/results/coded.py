@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 
 from rubricate.files import read_json
 from rubricate.results.conventions import MERGED, SUMMARY
+from rubricate.study.labels import spell_nulls
 from rubricate.study.schema import AnswerField, fields_from_json
 from rubricate.study.screen import ID
 from rubricate.study.tables.values import Column
@@ -39,6 +40,11 @@ class Coded:
         """Where the field has an answer. In a valid reply, null is one."""
         valid = pc.equal(self.statuses, "ok").fill_null(False)
         return pc.or_(valid, self.labels(field).is_valid()).to_numpy()
+
+    def measured(self, field: AnswerField) -> pa.ChunkedArray:
+        """The labels to hold against those of this gold field."""
+        labels = self.labels(field.name)
+        return spell_nulls(labels, self.answered(field.name)) if field.counts_null else labels
 
     def for_ids(self, ids: Column) -> Self:
         """One row for each id, in their order; all null where the run lacks it."""

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from rubricate.dispatch.plan import DROPPED, Plan
 from rubricate.results.columns import NOT_VOTED, Layout
-from rubricate.study.labels import BLANK, Vocabulary, spelling
+from rubricate.study.labels import BLANK, gold_vocabulary, spelling
 from rubricate.study.model import Study
 from rubricate.study.rows import source_of
 from rubricate.study.schema import AnswerField
@@ -98,8 +98,11 @@ def evaluation_metrics(
             both = pa.table(
                 {column: rows[column], POSITION: merged[field.column], LINE: rows[LINE]}
             )
-            vocabulary = Vocabulary(field)
+            vocabulary = gold_vocabulary(field)
             gold, answers = (vocabulary.read(both, name, source) for name in (column, POSITION))
+            if None in vocabulary.positions:
+                is_ok = pc.equal(merged["status"], "ok").to_numpy()
+                answers[is_ok & (answers == BLANK)] = vocabulary.positions[None]
             n = int(np.sum(gold != BLANK))
             correct = int(np.sum((gold == answers) & (gold >= 0)))
             metrics[field.name] = {

@@ -6,7 +6,7 @@ import numpy as np
 
 from rubricate.errors import MOST_LISTED, Problems, StudyError, listed
 from rubricate.reports.design import design_of, refuse_undeclared
-from rubricate.reports.target import Evidence, values_of
+from rubricate.reports.target import Evidence, gold_fields, values_of
 from rubricate.results.codes import categories
 from rubricate.results.corpus import Corpus, read_corpus
 from rubricate.results.imported import positions_of
@@ -123,7 +123,8 @@ def _check_formula(
         raise StudyError("every row is blank, or lacks one of the formula's columns.")
     _refuse_stray_text(variables.formula, data)
     data = {name: values[complete] for name, values in data.items()}
-    data |= {name: _stand_in(field, gold, count) for name, field in variables.coded.items()}
+    fields = gold_fields(variables, gold) if gold else variables.coded
+    data |= {name: _stand_in(field, gold, count) for name, field in fields.items()}
     matrix = variables.formula.matrix(data, count)
     if estimand.settings.family == "logit" and np.any((matrix.y < 0) | (matrix.y > 1)):
         raise StudyError(

@@ -1,6 +1,7 @@
 """A run's answers, the gold set and the input's columns to all estimates on that run."""
 
 from collections import Counter
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -12,9 +13,10 @@ from rubricate.files import write_json
 from rubricate.reports.design import design_of
 from rubricate.reports.estimates import headlines, write_differences, write_estimate
 from rubricate.reports.estimators import Estimator, Finding, Labelled
+from rubricate.reports.nulls import weigh_nulls
 from rubricate.reports.robustness import PLACEBO_COLUMNS, Cell, placebo_rows, write_robustness
 from rubricate.reports.target import Evidence, Target, values_of
-from rubricate.results.coded import read_coded
+from rubricate.results.coded import Coded, read_coded
 from rubricate.results.corpus import Corpus
 from rubricate.results.write import write_rows
 from rubricate.steps.job import Job
@@ -47,17 +49,27 @@ def read_evidence(job: Job) -> Evidence:
 def target_of(
     evidence: Evidence, estimand: Estimand, variables: Variables, run: Run | ImportedRun
 ) -> Target:
-    return evidence.target(estimand, variables, evidence.corpus.positions(_read(run.folder).ids))
+    target = evidence.target(estimand, variables, evidence.corpus.positions(_read(run.folder).ids))
+    if any(field.optional for field in _read(run.folder).fields.values()):
+        try:
+            weigh_nulls(target, _answers(target, run))
+        except StudyError as error:
+            raise StudyError(problem(evidence.study, estimand, str(error))) from None
+    return target
 
 
-def labels_of(target: Target, run: Run | ImportedRun) -> Labelled:
+def _answers(target: Target, run: Run | ImportedRun) -> Coded:
     """Joined by id. A row that the run lacks has no label."""
     coded = _read(run.folder)
     lines = np.full(len(target.corpus), -1)
     lines[target.corpus.positions(coded.ids)] = np.arange(len(coded.ids))
     own = pa.array(lines[target.rows], mask=lines[target.rows] < 0)
-    fields = target.fields.items()
-    return {name: values_of(field, coded.labels(name).take(own)) for name, field in fields}
+    return replace(coded, table=coded.table.take(own))
+
+
+def labels_of(target: Target, run: Run | ImportedRun) -> Labelled:
+    coded = _answers(target, run)
+    return {name: values_of(field, coded.measured(field)) for name, field in target.fields.items()}
 
 
 def _estimate(evidence: Evidence, estimand: Estimand, path: Path) -> list[str]:

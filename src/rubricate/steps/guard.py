@@ -63,8 +63,8 @@ def _check_scorable(study: Study, section: str, run: Run | ImportedRun, gold: Go
     shared = [name for name in gold.fields if name in own and len(gold.settled(name))]
     found = [] if shared else ["answers no field for which these gold rows have a label."]
     for name in shared:
-        ours, theirs = own[name].level, gold.fields[name].level
-        if own[name].family != gold.fields[name].family:
+        ours, theirs = own[name].level, study.fields[name].level
+        if own[name].family != study.fields[name].family:
             found.append(
                 f"has {name} as {ours}, but gold has it as {theirs}. Give it another name."
             )

@@ -26,6 +26,11 @@ def run(job: Job) -> None:
                 f"{n:,} {status}" for status, n in imported.summary["statuses"].items()
             )
             listing = f" Cells that are no label are in {failures}." if imported.failures else ""
+            if absent := len(rows.ids) - len(imported.merged):
+                listing += (
+                    f" It lacks {absent:,} rows of the input: a score counts those as wrong, "
+                    "and an estimate is about the others."
+                )
             job.closing_lines.append(
                 f"{run.name}: {len(imported.merged):,} rows: {counts}.{listing}"
             )

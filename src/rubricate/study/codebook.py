@@ -79,7 +79,7 @@ class Variable(Section):
     maximum: float | None = Field(default=None, validation_alias=AliasChoices("maximum", "max"))
     """The highest."""
     optional: bool = False
-    """The model may answer null."""
+    """The model may answer null. Where people would too, they write `null` in the gold table."""
 
     @field_validator(
         "categories", mode="before", json_schema_input_type=list[Category | str] | dict[str, str]

@@ -10,7 +10,7 @@ from rubricate.errors import Problems, StudyError, listed, suggest
 from rubricate.study import gold as names
 from rubricate.study.codebook import fold
 from rubricate.study.gold import Gold, column_name
-from rubricate.study.labels import BLANK, UNKNOWN, Vocabulary
+from rubricate.study.labels import BLANK, UNKNOWN, Vocabulary, gold_vocabulary
 from rubricate.study.linking import Linked, link, rows_at
 from rubricate.study.measuring import GoldSection
 from rubricate.study.model import Study
@@ -45,7 +45,8 @@ def read_gold(study: Study, rows: Rows) -> Gold:
         with problems.gather():
             table.bad.raise_any()
     problems.raise_any()
-    return Gold(reader.table(rows), fields, fold(settings.holdout))
+    counted = {name: vocabulary.counted for name, vocabulary in reader.vocabularies.items()}
+    return Gold(reader.table(rows), counted, fold(settings.holdout))
 
 
 def answer_fields_named(
@@ -64,11 +65,14 @@ def link_tables(study: Study, rows: Rows, settings: GoldSection) -> list[Linked]
     columns = settings.named_columns
     sources = [source_of(study, path, settings) for path in settings.path]
     if len(sources) <= 1:
-        return [link(rows, sources[0] if sources else None, settings.id_column, columns)]
+        source = sources[0] if sources else None
+        return [link(rows, source, settings.id_column, columns, coder_column=settings.coder_column)]
     problems, tables = Problems(), []
     for source in sources:
         with problems.gather():
-            tables.append(link(rows, source, settings.id_column, [], columns))
+            tables.append(
+                link(rows, source, settings.id_column, [], columns, settings.coder_column)
+            )
     problems.raise_any()
     labelling = {*settings.columns.values()}.union(*settings.coders.values())
     for table in tables:
@@ -92,7 +96,7 @@ class _Reader:
         positions: np.ndarray,
     ) -> None:
         self.study, self.settings, self.positions = study, settings, positions
-        self.vocabularies = {name: Vocabulary(field) for name, field in fields.items()}
+        self.vocabularies = {name: gold_vocabulary(field) for name, field in fields.items()}
         self.codes = {name: {FINAL: self._blank()} for name in fields}
         self.split_names = Vocabulary(AnswerField("split", "text"))
         self.chances = Vocabulary(AnswerField("probability", "number"))
@@ -210,10 +214,10 @@ class _Reader:
         for name, vocabulary in self.vocabularies.items():
             coders = {coder: codes for coder, codes in self.codes[name].items() if coder != FINAL}
             labels, how = _settle(self.codes[name][FINAL], [*coders.values()], self.settings.settle)
-            columns[column_name(names.LABEL, name)] = vocabulary.values(labels)
+            columns[column_name(names.LABEL, name)] = vocabulary.counted_values(labels)
             columns[column_name(names.SETTLED_BY, name)] = pa.array(how, pa.string())
             for coder, codes in coders.items():
-                columns[column_name(names.CODER, name, coder)] = vocabulary.values(codes)
+                columns[column_name(names.CODER, name, coder)] = vocabulary.counted_values(codes)
         return pa.table(columns).filter(self.labelled)
 
 

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from rubricate.errors import listed
 from rubricate.study.codebook import fold
-from rubricate.study.schema import AnswerField
+from rubricate.study.schema import NULL, AnswerField
 from rubricate.study.tables import LINE, Source, as_numbers, as_text
 from rubricate.study.tables.columns import folded
 from rubricate.study.tables.numbers import whole_array
@@ -21,6 +21,7 @@ from rubricate.study.tables.values import Column, blanked, to_array
 BLANK, UNKNOWN = -1, -2
 # What R and Excel write into an empty cell.
 PLACEHOLDERS = ("NA", "#N/A")
+NULL_MEANS = "The text does not say."
 BOOLEANS = dict.fromkeys(["true", "t", "yes", "y", "1"], True)
 BOOLEANS |= dict.fromkeys(["false", "f", "no", "n", "0"], False)
 
@@ -59,6 +60,18 @@ def label_matcher(answer: AnswerField) -> Callable[[str], Any]:
     return matcher({spelling(label): label for label in answer.labels})
 
 
+def with_null(answer: AnswerField) -> AnswerField:
+    """The field with null as its last category, which leaves it without an order."""
+    labels = (False, True) if answer.level == "boolean" else answer.labels
+    spelled = dict.fromkeys([*map(spelling, labels), NULL])
+    return AnswerField(answer.name, "nominal", tuple(spelled), optional=True)
+
+
+def spell_nulls(column: Column, answered: np.ndarray) -> Column:
+    """The column as text, in which only a row without an answer is empty."""
+    return pc.if_else(answered, as_text(column).fill_null(NULL), None)
+
+
 @dataclass
 class Vocabulary:
     """The values of one field that have been met, so that a column is an array of positions."""
@@ -72,6 +85,20 @@ class Vocabulary:
     def read(self, table: pa.Table, column: str, source: Source) -> np.ndarray:
         """Each cell's position among the values, `BLANK` or `UNKNOWN`."""
         cells = whole_array(table[column])
+        nulls = self._says_null(cells)
+        if not nulls.any():
+            return self._codes(cells, table, column, source)
+        codes = self._codes(blanked(cells, pa.array(nulls)), table, column, source)
+        return np.where(nulls, self.positions.setdefault(None, len(self.positions)), codes)
+
+    def _says_null(self, cells: pa.Array) -> np.ndarray:
+        own = {fold(str(label)) for label in self.answer.labels}
+        if not self.answer.optional or NULL in own or cells.type != pa.string():
+            return np.zeros(len(cells), bool)
+        said = pc.equal(pc.ascii_lower(pc.utf8_trim_whitespace(cells)), NULL)
+        return said.fill_null(False).to_numpy(zero_copy_only=False)
+
+    def _codes(self, cells: pa.Array, table: pa.Table, column: str, source: Source) -> np.ndarray:
         if self.answer.level in ("integer", "number"):
             if cells.type == pa.string():
                 cells = blanked(cells, pc.is_in(cells, pa.array(PLACEHOLDERS)))
@@ -86,6 +113,15 @@ class Vocabulary:
         """Positions as a typed column, null where there is no value."""
         met = [list(value) if isinstance(value, tuple) else value for value in self.positions]
         return pa.array(met, self._type()).take(pa.array(codes, mask=codes < 0))
+
+    @property
+    def counted(self) -> AnswerField:
+        """The field as it is measured, which null joins once a cell has said it."""
+        return with_null(self.answer) if None in self.positions else self.answer
+
+    def counted_values(self, codes: np.ndarray) -> pa.Array:
+        values = self.values(codes)
+        return spell_nulls(values, codes >= 0) if None in self.positions else values
 
     def complaint(self, cells: Column, row: int) -> str:
         """Why a cell is `UNKNOWN`."""
@@ -148,3 +184,8 @@ class Vocabulary:
         if not isinstance(items, list):
             raise ValueError(text)
         return [self._match(spelling(item)) for item in items]
+
+
+def gold_vocabulary(answer: AnswerField) -> Vocabulary:
+    """People may answer null only where it can be scored as a category."""
+    return Vocabulary(replace(answer, optional=answer.can_count_null))

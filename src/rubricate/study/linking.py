@@ -1,13 +1,17 @@
 """Other columns about the input's rows: in the input itself, or in a table joined by id."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from hashlib import sha256
+from itertools import repeat
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from rubricate.study import tables
+from rubricate.study.codebook import fold
 from rubricate.study.config import Input
 from rubricate.study.rows import Rows
 from rubricate.study.screen import ID
@@ -42,6 +46,7 @@ def link(
     id_column: str | None,
     columns: Sequence[str],
     optional: Sequence[str] = (),
+    coder_column: str | None = None,
 ) -> Linked:
     """Read these columns. Rows with an unknown id are left out, and reported to `bad`."""
     if source is None or (source == rows.source and not id_column):
@@ -50,7 +55,7 @@ def link(
         found = pc.index_in(table[LINE], pa.chunked_array(batch[LINE] for batch in rows.batches()))
         bad = BadRows(source)
     else:
-        table, found, bad = _by_key(rows, source, id_column, columns, optional)
+        table, found, bad = _by_key(rows, source, id_column, columns, optional, coder_column)
     positions = found.drop_null().to_numpy().astype(np.int64)
     return Linked(source, table.filter(found.is_valid()), positions, rows.ids.take(positions), bad)
 
@@ -78,6 +83,7 @@ def _by_key(
     id_column: str | None,
     columns: Sequence[str],
     optional: Sequence[str],
+    coder_column: str | None,
 ) -> tuple[pa.Table, pa.ChunkedArray, BadRows]:
     """Join by id or, where neither table has ids, by the sent cells."""
     keys, by_content = key_columns(rows.settings, source, id_column)
@@ -97,7 +103,30 @@ def _by_key(
     for line, key in zip(*(c.filter(lost).to_pylist() for c in (table[LINE], given)), strict=True):
         cause = f'"{key[:80]}" is not in {rows.source.path}{dropped}' if key.strip() else "is empty"
         bad.add(line, f"{keys[0]} {cause}. Correct the cell, or remove the row.")
+    if by_content and not bad.count:
+        coders = [name for name in table.column_names if name == coder_column]
+        found = _over_copies(rows, known, found, _key(table, coders) if coders else None)
     return table, found, bad
+
+
+def _over_copies(
+    rows: Rows, texts: pa.ChunkedArray, firsts: pa.ChunkedArray, coders: pa.ChunkedArray | None
+) -> pa.ChunkedArray:
+    """A text that was drawn n times stands for n of its copies: the first, and others by lot."""
+    lines, positions = defaultdict(list), firsts.to_numpy().copy()
+    names = map(fold, coders.to_pylist()) if coders else repeat("")
+    for line, key in enumerate(zip(positions.tolist(), names, strict=False)):
+        lines[key].append(line)
+    repeated = {key: own for key, own in lines.items() if len(own) > 1}
+    copies = defaultdict(list)
+    first_copies = pc.index_in(texts, texts).to_numpy() if repeated else np.zeros(0, int)
+    for at in np.flatnonzero(np.isin(first_copies, [first for first, _ in repeated])).tolist():
+        copies[first_copies[at]].append(at)
+    for (first, _), own in repeated.items():
+        lot = sorted(copies[first][1:], key=lambda at: sha256(str(rows.ids[at]).encode()).digest())
+        others = sorted(lot[: len(own) - 1])
+        positions[own[1 : len(others) + 1]] = others
+    return pa.chunked_array([positions])
 
 
 def _key(table: pa.Table | pa.RecordBatch, columns: Sequence[str]) -> pa.ChunkedArray:

@@ -1,7 +1,7 @@
 """A study's config with every default filled in and every name resolved."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from shlex import quote
@@ -170,7 +170,8 @@ class Study:
             declared = answer_fields(schema) + declared
         fields: dict[str, AnswerField] = {}
         for answer in declared:
-            fields[answer.name] = fields.get(answer.name, answer).extended(answer.labels)
+            known = fields.get(answer.name, answer).extended(answer.labels)
+            fields[answer.name] = replace(known, optional=known.optional or answer.optional)
         return fields
 
     @property

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,6 +13,8 @@ from rubricate.study.text import read_text
 
 Schema = dict[str, Any]
 Level = Type | Literal["nested"]
+NULL = "null"
+"""How a cell says that null is the answer, where an empty one says that there is none."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class AnswerField:
     name: str
     level: Level
     labels: tuple[Any, ...] = ()
+    optional: bool = False
 
     @property
     def column(self) -> str:
@@ -33,15 +36,24 @@ class AnswerField:
         """Fields of one family can be compared."""
         return {"ordinal": "nominal", "integer": "number"}.get(self.level, self.level)
 
+    @property
+    def can_count_null(self) -> bool:
+        return self.optional and self.family in ("nominal", "boolean")
+
+    @property
+    def counts_null(self) -> bool:
+        """Whether null is one more category, as it is once a gold label says so."""
+        return self.can_count_null and NULL in self.labels
+
     def extended(self, labels: Iterable[Any]) -> "AnswerField":
         """The field with those of `labels` added that it lacks, letter case aside."""
         known = {fold(str(label)) for label in self.labels}
         added = [label for label in labels if self.labels and fold(str(label)) not in known]
-        return AnswerField(self.name, self.level, (*self.labels, *added))
+        return replace(self, labels=(*self.labels, *added))
 
 
 def fields_from_json(described: list[dict[str, Any]]) -> dict[str, AnswerField]:
-    return {f["name"]: AnswerField(f["name"], f["level"], tuple(f["labels"])) for f in described}
+    return {f["name"]: replace(AnswerField(**f), labels=tuple(f["labels"])) for f in described}
 
 
 def read_json_file(path: Path) -> Any:
@@ -141,8 +153,21 @@ def json_type(node: Any, root: Schema) -> str | None:
 
 def answer_fields(schema: Schema, codebook: Codebook | None = None) -> list[AnswerField]:
     if codebook:
-        return [AnswerField(name, v.type, tuple(v.labels)) for name, v in codebook.asked.items()]
-    return [_field(name, node, schema) for name, node in schema["properties"].items()]
+        asked = codebook.asked.items()
+        return [AnswerField(name, v.type, tuple(v.labels), v.optional) for name, v in asked]
+    required = schema.get("required", ())
+    return [
+        replace(_field(name, node, schema), optional=name not in required or _allows_null(node))
+        for name, node in schema["properties"].items()
+    ]
+
+
+def _allows_null(node: Any) -> bool:
+    return isinstance(node, dict) and (
+        NULL in node.get("type", ())
+        or None in node.get("enum", ())
+        or any(map(_allows_null, node.get("anyOf") or node.get("oneOf") or ()))
+    )
 
 
 def _field(name: str, node: Any, root: Schema) -> AnswerField:

@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from rubricate.errors import StudyError
 from rubricate.study.codebook import EXPLANATIONS, Category, Codebook, Variable, read_codebook
-from rubricate.study.labels import Vocabulary, spelling
+from rubricate.study.labels import NULL_MEANS, gold_vocabulary, spelling
 from rubricate.study.model import Study
-from rubricate.study.schema import AnswerField
+from rubricate.study.schema import NULL, AnswerField
 from rubricate.study.tables import LINE, Source
 
 Answer = str | list[str] | None
@@ -29,7 +29,9 @@ class Question:
         labels = (True, False) if self.field.level == "boolean" else self.field.labels
         described = {category.label: category for category in self.variable.categories}
         spelled = self.variable.labels or map(spelling, labels)
-        return [described.get(label) or Category(label=label) for label in spelled]
+        choices = [described.get(label) or Category(label=label) for label in spelled]
+        adds_null = self.field.can_count_null and not self.field.counts_null
+        return choices + [Category(label=NULL, definition=NULL_MEANS)] * adds_null
 
     def cell(self, answer: Answer) -> str | None:
         """Refuses what the gold set would."""
@@ -60,9 +62,9 @@ class Question:
 
     def answers(self, cells: pa.ChunkedArray, path: Path) -> list[Answer]:
         """None for a blank, and for a label that the codebook no longer has."""
-        vocabulary = Vocabulary(self.field)
+        vocabulary = gold_vocabulary(self.field)
         table = pa.table({"cells": cells, LINE: np.arange(len(cells)) + 2})
-        values = vocabulary.values(vocabulary.read(table, "cells", Source(path)))
+        values = vocabulary.counted_values(vocabulary.read(table, "cells", Source(path)))
         return spelled(values)
 
 

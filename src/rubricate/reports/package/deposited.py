@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-import pyarrow.compute as pc
-
 from rubricate.files import write_json, write_text
 from rubricate.reports.checksums import result_tables
 from rubricate.reports.package.textless import MAY_QUOTE
@@ -14,7 +12,6 @@ from rubricate.reports.package.verify import DEPOSITED, REBUILT
 from rubricate.reports.page.build import PAPER, REPORT
 from rubricate.reports.page.coding import prompt_parts
 from rubricate.reports.page.findings import Findings
-from rubricate.results.coded import read_coded
 from rubricate.results.write import write_rows
 
 # These rest on the replies or the texts, or on names that a run of `columns` cannot have.
@@ -67,9 +64,7 @@ def _rebuilt_columns(found: Findings, name: str, folder: Path) -> list[str]:
     if not name.startswith("estimates/"):
         if len(kept) < len(rows):
             write_rows(kept, folder / name, columns)
-        # A column of labels cannot tell a valid null from a missing answer.
-        unsure = {"parse_failures"} if "parse_failures" in columns and _has_nulls(found) else set()
-        return [column for column in columns if kept and column not in OF_SCORES | unsure]
+        return [column for column in columns if kept and column not in OF_SCORES]
     estimate, _, table = name.removeprefix("estimates/").partition("/")
     if table in ("", "differences.csv"):
         return columns
@@ -77,12 +72,3 @@ def _rebuilt_columns(found: Findings, name: str, folder: Path) -> list[str]:
         columns = [columns[0], *columns[columns.index("naive") :]]
     several = len(found.study.estimates[estimate].runs) > 1
     return [column for column in columns if several and column not in OF_GRIDS]
-
-
-def _has_nulls(found: Findings) -> bool:
-    scored = (read_coded(run.folder) for run in (*found.study.tuned, *found.study.validated))
-    return any(
-        one.labels(field).filter(pc.equal(one.statuses, "ok")).null_count
-        for one in scored
-        for field in one.fields
-    )

@@ -16,12 +16,13 @@ from rubricate.reports.package.records import write_records
 from rubricate.reports.package.whole import Settings, relocate
 from rubricate.reports.page.findings import Findings
 from rubricate.reports.tuning import shown_in_tuning
-from rubricate.results.coded import read_coded
+from rubricate.results.coded import Coded, read_coded
 from rubricate.results.corpus import blank_rows
 from rubricate.store.samples import stored_samples
 from rubricate.store.splits import placements
 from rubricate.study.gold import Gold
 from rubricate.study.gold_tables import link_tables
+from rubricate.study.labels import spell_nulls
 from rubricate.study.linking import link
 from rubricate.study.model import ImportedRun, Run
 from rubricate.study.rows import read_rows
@@ -123,12 +124,17 @@ class Textless:
         fields = list(fields)
         if all(_fits_codebook(one) for one in fields):
             path = self.folder.claim(f"{stem}.yaml")
-            variables = {one.name: {"type": one.level, "categories": one.labels} for one in fields}
+            variables = {
+                one.name: {"type": one.level, "categories": one.labels, "optional": one.optional}
+                for one in fields
+            }
             write_yaml(self.folder.path / path, {"variables": variables})
             return {"codebook": path}
         path = self.folder.claim(f"{stem}.json")
         properties = {one.name: _schema(one) for one in fields}
-        write_json(self.folder.path / path, {"type": "object", "properties": properties})
+        required = [one.name for one in fields if not one.optional]
+        schema = {"type": "object", "properties": properties, "required": required}
+        write_json(self.folder.path / path, schema)
         return {"task": {"output_schema": path}}
 
     def _runs(self) -> Settings:
@@ -153,7 +159,7 @@ class Textless:
         table = pa.concat_tables(
             pa.table(
                 {ID: self.public(one.ids)}
-                | {own.column: as_text(one.labels(n)) for n, own in fields.items()}
+                | {own.column: self._cells(one, n) for n, own in fields.items()}
                 | {"status": as_text(one.statuses)}
             )
             for one in coded
@@ -167,6 +173,11 @@ class Textless:
         if differs and all(map(_fits_codebook, fields.values())):
             run |= self._codebook(f"codebook-{name}", fields.values())
         return run
+
+    def _cells(self, coded: Coded, name: str) -> pa.ChunkedArray:
+        labels = coded.labels(name)
+        is_optional = self.fields[name].optional
+        return spell_nulls(labels, coded.answered(name)) if is_optional else as_text(labels)
 
     def copy_samples(self, store: Path) -> None:
         """Estimates from a drawn sample need its frame, which is ids and probabilities alone."""
