@@ -43,7 +43,7 @@ class Worker:
 def _serve(line: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # An orderly exit removes the drafts of plans, which can be large.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    signal.signal(signal.SIGTERM, _leave)
     threading.Thread(target=_end_with_app, daemon=True).start()
     with suppress(EOFError, BrokenPipeError, ConnectionResetError):
         while True:
@@ -53,6 +53,12 @@ def _serve(line: Connection) -> None:
             except (StudyError, OSError) as error:
                 answer = error
             line.send(answer)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+
+
+def _leave(*_: object) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # Another would cut the removal short.
+    sys.exit()
 
 
 def _end_with_app() -> None:
