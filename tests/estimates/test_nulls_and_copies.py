@@ -4,12 +4,13 @@ import json
 import random
 import shutil
 from collections import Counter
+from statistics import mean
 
 import openpyxl
 import pytest
 from planted import reproduce
 from sklearn.metrics import f1_score
-from studies import Study
+from studies import Study, texts
 
 ROWS, GOLD = 1000, 400
 CHOICES = {"stance": ["support", "oppose", None], "flag": [True, False, None]}
@@ -83,10 +84,79 @@ def test_null_is_scored_as_any_label(study, field):
     assert study.summary("full")["evaluation_metrics"]["flag"]["correct"] == right
 
 
-def test_empty_cells_in_place_of_null_are_refused(tmp_path):
-    output = study_of(tmp_path, "").snakemake(status=1)
+@pytest.mark.parametrize("spelled_rows", [0, 10])
+def test_empty_cells_in_place_of_null_are_refused(tmp_path, spelled_rows):
+    study = study_of(tmp_path, "null")
+    lines = (tmp_path / "config/rows.csv").read_text().splitlines(keepends=True)
+    emptied = (line.replace(",null", ",") for line in lines[1 + spelled_rows :])
+    study.write("rows.csv", "".join([*lines[: 1 + spelled_rows], *emptied]))
+    output = study.snakemake(status=1)
     assert output.count("write null in the gold cell") == 2
     assert not (tmp_path / "results/estimates/stance.csv").exists()
+
+
+def test_an_optional_number_is_estimated_where_there_is_one(tmp_path):
+    amounts = [n % 50 + 100 * (n % 2) if n % 5 < 2 else None for n in range(ROWS)]
+    rows = [
+        {"id": n, "side": n % 2, "ours": amount, "human": amount if n < GOLD else None}
+        for n, amount in enumerate(amounts)
+    ]
+    study = Study(
+        tmp_path,
+        rows,
+        input={"fields_sent": {}},
+        runs={"ours": {"columns": {"amount": "ours"}}},
+        gold={"columns": {"amount": "human"}, "sampling": "random"},
+        estimates={"e": {"run": "ours", "formula": "amount ~ side"}},
+    )
+    study.write("codebook.yaml", {"variables": {"amount": {"type": "integer", "optional": True}}})
+    study.snakemake("results/estimates/e.csv")
+    even, odd = (mean(a for a in amounts[side::2] if a is not None) for side in (0, 1))
+    found = study.table("estimates/e.csv")
+    assert [float(row["estimate"]) for row in found] == pytest.approx([even, odd - even])
+    assert "600 rows, which are left out" in found[0]["note"]
+
+
+TIES = """
+import json
+
+def answer(request):
+    return json.dumps({"stance": None, "flag": request.replicate == 1})
+"""
+
+
+def test_null_counts_beside_another_fields_tie_or_gap_and_each_change_is_a_look(tmp_path):
+    rows = [row | {"human": "null", "said": "", "gap": ""} for row in texts(10)]
+    study = Study(
+        tmp_path,
+        rows,
+        providers=PROVIDERS,
+        protocols={"twice": {"replicates": 2}},
+        runs={"theirs": {"columns": {"stance": "said", "flag": "gap"}}},
+        gold={"columns": {"stance": "human"}},
+        validation=["twice", "theirs"],
+    )
+    study.write("codebook.yaml", {"variables": VARIABLES})
+    study.write("echo.py", TIES)
+    study.snakemake()
+    study.write_rows([row | {"said": "null"} for row in rows])
+    study.snakemake()
+    assert set(study.statuses("validation/twice").values()) == {"tied"}
+    looks = sorted(
+        (row["protocol"], row["accuracy"]) for row in study.table("validation/ledger.csv")
+    )
+    assert looks == [("theirs", "0"), ("theirs", "1"), ("twice", "1")]
+
+
+def test_a_category_called_null_is_not_the_models_null(tmp_path):
+    rows = [{"id": n, "text": f'{{"result": null}}|{n}', "human": "null"} for n in range(10)]
+    gold = {"columns": {"result": "human"}}
+    study = Study(tmp_path, rows, providers=PROVIDERS, gold=gold, validation=["echo"])
+    result = {"categories": ["null", "positive"], "optional": True}
+    study.write("codebook.yaml", {"variables": {"result": result}})
+    study.write("echo.py", ECHO)
+    study.snakemake("results/validation/ledger.csv")
+    assert float(study.table("validation/echo/scores.csv")[0]["accuracy"]) == 0
 
 
 def test_a_field_with_nulls_has_no_mean(tmp_path):
@@ -108,9 +178,9 @@ def test_examples_and_sheets_offer_null(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("texts", [True, False])
-def test_a_package_rebuilds_an_estimate_with_nulls(tmp_path, texts):
-    study = study_of(tmp_path / "study", "null", validation=["echo"], sharing={"texts": texts})
+@pytest.mark.parametrize("with_texts", [True, False])
+def test_a_package_rebuilds_an_estimate_with_nulls(tmp_path, with_texts):
+    study = study_of(tmp_path / "study", "null", validation=["echo"], sharing={"texts": with_texts})
     study.snakemake("replication")
     package = shutil.copytree(study.folder / "results/replication", tmp_path / "package")
     ended = reproduce(package)
@@ -124,13 +194,13 @@ def test_a_form_letter_counts_as_often_as_it_was_drawn(tmp_path):
     draw = random.Random(1)
     labels = ["yes" if n % 2 or draw.random() < 0.2 else "no" for n in range(ROWS)]
     # The model is wrong on the form letter, which is every other row.
-    texts = [
+    letters = [
         '{"label": "no"}|form' if n % 2 else f'{{"label": "{label}"}}|{n}'
         for n, label in enumerate(labels)
     ]
     study = Study(
         tmp_path,
-        [{"text": text, "half": n * 2 // ROWS} for n, text in enumerate(texts)],
+        [{"text": text, "half": n * 2 // ROWS} for n, text in enumerate(letters)],
         input={"id_column": None, "duplicates": "share"},
         providers=PROVIDERS,
         gold={"path": "gold.csv", "columns": {"label": "human"}, "sampling": "random"},
@@ -138,10 +208,15 @@ def test_a_form_letter_counts_as_often_as_it_was_drawn(tmp_path):
     )
     study.write("echo.py", ECHO)
     drawn = draw.sample(range(ROWS), GOLD)
-    study.write_rows([{"text": texts[n], "human": labels[n]} for n in drawn], "gold.csv")
+    study.write_rows([{"text": letters[n], "human": labels[n]} for n in drawn], "gold.csv")
     study.snakemake("results/estimates/e.csv")
     assert len(study.table("gold/splits.csv")) == GOLD
     found = [row for row in study.table("estimates/e.csv") if row["category"] == "yes"]
     for row, own in zip(found, (labels[: ROWS // 2], labels[ROWS // 2 :]), strict=True):
         assert float(row["ci_lo"]) < own.count("yes") / len(own) < float(row["ci_hi"])
         assert float(row["ci_hi"]) - float(row["ci_lo"]) < 0.35
+
+    for name, wave in {"gold.csv": drawn[:200], "later.csv": drawn[200:]}.items():
+        study.write_rows([{"text": letters[n], "human": labels[n]} for n in wave], name)
+    study.configure(gold=study.config["gold"] | {"path": ["gold.csv", "later.csv"]})
+    assert "put both rows in one table" in study.rubricate("check", status=1)

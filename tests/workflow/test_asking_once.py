@@ -10,6 +10,8 @@ from collections import Counter
 import pytest
 from studies import KEY, Study, finish, kill, provider, texts, wait_until
 
+HOOKS = ("onstart", "onsuccess", "onerror")
+
 
 def test_rebuilding_rearranging_and_editing_ask_only_for_what_is_new(tmp_path, server):
     rows = [row | {"town": "Aix"} for row in texts(40)]
@@ -143,6 +145,8 @@ def test_a_new_study_builds_any_files_that_are_named_together(tmp_path, server):
 def test_ending_snakemake_alone_ends_its_calls_and_loses_none(tmp_path, server, ending):
     server.latency = 0.2
     study = Study(tmp_path, texts(400), providers={"own": provider(server, max_concurrency=4)})
+    with (tmp_path / "Snakefile").open("a") as snakefile:
+        snakefile.writelines(f'\n{hook}:\n    print("own {hook}")\n' for hook in HOOKS)
     process = study.start()
     wait_until(lambda: len(server.bill) >= 8)
     process.send_signal(ending)
@@ -150,5 +154,6 @@ def test_ending_snakemake_alone_ends_its_calls_and_loses_none(tmp_path, server, 
     assert len(server.bill) < 200
     assert ending == signal.SIGKILL or (ended.status == 3 and "was interrupted" in ended.output)
     server.latency = 0
-    study.snakemake()
+    output = study.snakemake()
+    assert all(part in output for part in ("own onstart", "own onsuccess", "400 ok"))
     assert len(server.bill) == 400

@@ -47,7 +47,7 @@ def write_validation(
         label=label,
         seal=seal,
         split=gold.holdout,
-        answers=_hash(holdout.ids, [coded.labels(name) for name in names]),
+        answers=_hash(holdout.ids, [coded.measured(gold.fields[name]) for name in names]),
         gold=_hash(holdout.ids, [holdout.labels(name) for name in names]),
         scores={name: Score(s.scores["n"], s.scores["accuracy"]) for name, s in scored.items()},
     )

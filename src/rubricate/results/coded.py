@@ -11,11 +11,14 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from rubricate.files import read_json
+from rubricate.results.answered import answered_rows
 from rubricate.results.conventions import MERGED, SUMMARY
 from rubricate.study.labels import spell_nulls
 from rubricate.study.schema import AnswerField, fields_from_json
 from rubricate.study.screen import ID
 from rubricate.study.tables.values import Column
+
+ANSWERED = "answered\t"
 
 
 @dataclass(frozen=True)
@@ -38,8 +41,7 @@ class Coded:
 
     def answered(self, field: str) -> np.ndarray:
         """Where the field has an answer. In a valid reply, null is one."""
-        valid = pc.equal(self.statuses, "ok").fill_null(False)
-        return pc.or_(valid, self.labels(field).is_valid()).to_numpy()
+        return self.table[ANSWERED + field].fill_null(False).to_numpy()
 
     def measured(self, field: AnswerField) -> pa.ChunkedArray:
         """The labels to hold against those of this gold field."""
@@ -58,4 +60,7 @@ def read_coded(folder: Path, also: Sequence[str] = ()) -> Coded:
     file = pq.ParquetFile(folder / MERGED)
     wanted = [ID, "status", *(field.column for field in fields.values()), *also]
     columns = [name for name in dict.fromkeys(wanted) if name in file.schema_arrow.names]
-    return Coded(file.read(columns), fields, summary)
+    table = file.read(columns)
+    for name, field in fields.items():
+        table = table.append_column(ANSWERED + name, pa.array(answered_rows(table, field.column)))
+    return Coded(table, fields, summary)

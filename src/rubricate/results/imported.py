@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from rubricate.errors import Problems, StudyError
 from rubricate.protocol.definition import digest
+from rubricate.results.answered import marking
 from rubricate.results.columns import Layout
 from rubricate.results.summary import evaluation_metrics, label_counts, statuses
 from rubricate.study.gold_tables import answer_fields_named
@@ -55,7 +56,7 @@ def read_imported(study: Study, rows: Rows, run: ImportedRun) -> Imported:
     if not len(linked.table):
         raise StudyError(f"{linked.source.path}: the table has no rows. Check the path.")
     order = np.argsort(linked.positions)
-    answers, failures, problems = {}, [], Problems()
+    answers, given, failures, problems = {}, {}, [], Problems()
     blank, unknown = np.zeros((2, len(order)), bool)
     for name, column in run.columns.items():
         with problems.gather():
@@ -63,6 +64,7 @@ def read_imported(study: Study, rows: Rows, run: ImportedRun) -> Imported:
             codes = vocabulary.read(linked.table, column, linked.source)
             failures += _failures(linked, column, vocabulary, codes)
             answers[fields[name].column] = vocabulary.values(codes[order])
+            given[fields[name].column] = codes[order] >= 0
             blank |= codes[order] == BLANK
             unknown |= codes[order] == UNKNOWN
     problems.raise_any()
@@ -73,6 +75,7 @@ def read_imported(study: Study, rows: Rows, run: ImportedRun) -> Imported:
     merged = pa.table(
         {ID: inputs[ID]} | layout.input_columns(inputs) | answers | {"status": status}
     )
+    merged = marking(merged, given)
     summary = {
         "run": run.name,
         "columns": run.columns,

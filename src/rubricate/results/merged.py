@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rubricate.dispatch.plan import TRUNCATED, Plan
+from rubricate.results.answered import marking
 from rubricate.results.columns import Layout
 from rubricate.results.snapshot import row_batches
 from rubricate.study.screen import ID
@@ -51,7 +52,10 @@ def merge(
         pc.index_in(ids, pa.array(reasons, pa.string()))
     )
     status = pc.if_else(answered, pc.if_else(tied, "tied", "ok"), reason.fill_null(PENDING))
-    return pa.table(columns | shares | {"status": status})
+    given = {
+        field.column: answered & (chosen.get(field.column, typical) >= 0) for field in layout.fields
+    }
+    return marking(pa.table(columns | shares | {"status": status}), given)
 
 
 def _codes(column: pa.ChunkedArray, unordered: bool) -> np.ndarray:
@@ -84,7 +88,8 @@ def beside_inputs(plan: Plan, layout: Layout, answers: pa.Table) -> Iterator[pa.
             {ID: rows[ID]}
             | layout.input_columns(rows)
             | dict(zip(own.column_names, own.columns, strict=True))
-            | cuts
+            | cuts,
+            metadata=answers.schema.metadata,
         )
 
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rubricate.dispatch.plan import DROPPED, Plan
+from rubricate.results.answered import answered_rows
 from rubricate.results.columns import NOT_VOTED, Layout
 from rubricate.study.labels import BLANK, gold_vocabulary, spelling
 from rubricate.study.model import Study
@@ -101,8 +102,8 @@ def evaluation_metrics(
             vocabulary = gold_vocabulary(field)
             gold, answers = (vocabulary.read(both, name, source) for name in (column, POSITION))
             if None in vocabulary.positions:
-                is_ok = pc.equal(merged["status"], "ok").to_numpy()
-                answers[is_ok & (answers == BLANK)] = vocabulary.positions[None]
+                nulls = answered_rows(merged, field.column) & (answers == BLANK)
+                answers[nulls] = vocabulary.positions[None]
             n = int(np.sum(gold != BLANK))
             correct = int(np.sum((gold == answers) & (gold >= 0)))
             metrics[field.name] = {

@@ -13,7 +13,7 @@ from rubricate.files import write_json
 from rubricate.reports.design import design_of
 from rubricate.reports.estimates import headlines, write_differences, write_estimate
 from rubricate.reports.estimators import Estimator, Finding, Labelled
-from rubricate.reports.nulls import weigh_nulls
+from rubricate.reports.nulls import rows_without_value
 from rubricate.reports.robustness import PLACEBO_COLUMNS, Cell, placebo_rows, write_robustness
 from rubricate.reports.target import Evidence, Target, values_of
 from rubricate.results.coded import Coded, read_coded
@@ -49,12 +49,16 @@ def read_evidence(job: Job) -> Evidence:
 def target_of(
     evidence: Evidence, estimand: Estimand, variables: Variables, run: Run | ImportedRun
 ) -> Target:
-    target = evidence.target(estimand, variables, evidence.corpus.positions(_read(run.folder).ids))
-    if any(field.optional for field in _read(run.folder).fields.values()):
-        try:
-            weigh_nulls(target, _answers(target, run))
-        except StudyError as error:
-            raise StudyError(problem(evidence.study, estimand, str(error))) from None
+    selected = evidence.corpus.positions(_read(run.folder).ids)
+    target = evidence.target(estimand, variables, selected)
+    try:
+        left_out, notes = rows_without_value(target, _answers(target, run))
+    except StudyError as error:
+        raise StudyError(problem(evidence.study, estimand, str(error))) from None
+    if left_out.any():
+        kept = selected[~np.isin(selected, target.rows[left_out])]
+        target = evidence.target(estimand, variables, kept)
+    target.notes += notes
     return target
 
 

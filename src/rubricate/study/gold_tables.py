@@ -22,6 +22,10 @@ from rubricate.study.tables import as_text
 ADJUDICATED = "adjudicated"
 FINAL = ""
 """The coder under whose name final labels are gathered."""
+TWO_TABLES = (
+    "another gold table has this text too, and the input has it several times. If it was drawn "
+    "twice, put both rows in one table. If not, remove one."
+)
 
 
 class NoLabels(StudyError):
@@ -162,6 +166,10 @@ class _Reader:
     ) -> None:
         rows = np.flatnonzero((codes >= 0) & mask)
         at = np.searchsorted(self.positions, linked.positions[rows])
+        unclear = (target[at] >= 0) & linked.among_copies[rows]
+        for row in rows[unclear].tolist():
+            linked.report(row, TWO_TABLES)
+        rows, at = rows[~unclear], at[~unclear]
         target[at] = np.where(target[at] >= 0, target[at], codes[rows])
         for row in rows[target[at] != codes[rows]].tolist():
             linked.report(row, f"another gold row gives this id another {column}. Keep one.")

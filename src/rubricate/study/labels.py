@@ -64,7 +64,7 @@ def with_null(answer: AnswerField) -> AnswerField:
     """The field with null as its last category, which leaves it without an order."""
     labels = (False, True) if answer.level == "boolean" else answer.labels
     spelled = dict.fromkeys([*map(spelling, labels), NULL])
-    return AnswerField(answer.name, "nominal", tuple(spelled), optional=True)
+    return AnswerField(answer.name, "nominal", tuple(spelled), counts_null=True)
 
 
 def spell_nulls(column: Column, answered: np.ndarray) -> Column:
@@ -92,8 +92,7 @@ class Vocabulary:
         return np.where(nulls, self.positions.setdefault(None, len(self.positions)), codes)
 
     def _says_null(self, cells: pa.Array) -> np.ndarray:
-        own = {fold(str(label)) for label in self.answer.labels}
-        if not self.answer.optional or NULL in own or cells.type != pa.string():
+        if not self.answer.spells_null or cells.type != pa.string():
             return np.zeros(len(cells), bool)
         said = pc.equal(pc.ascii_lower(pc.utf8_trim_whitespace(cells)), NULL)
         return said.fill_null(False).to_numpy(zero_copy_only=False)

@@ -27,6 +27,8 @@ class Linked:
     """Where each row of `table` is among the input's rows."""
     ids: pa.ChunkedArray
     bad: BadRows
+    among_copies: np.ndarray
+    """The rows that were joined by a text which the input has several times."""
 
     def report(self, row: int, problem: str) -> None:
         self.bad.add(self.table[LINE][row].as_py(), f'id "{self.ids[row]}": {problem}')
@@ -53,11 +55,14 @@ def link(
         source = rows.source
         table = tables.read(source, columns, optional)
         found = pc.index_in(table[LINE], pa.chunked_array(batch[LINE] for batch in rows.batches()))
-        bad = BadRows(source)
+        bad, copied = BadRows(source), np.zeros(len(rows.ids), bool)
     else:
-        table, found, bad = _by_key(rows, source, id_column, columns, optional, coder_column)
+        table, found, bad, copied = _by_key(
+            rows, source, id_column, columns, optional, coder_column
+        )
     positions = found.drop_null().to_numpy().astype(np.int64)
-    return Linked(source, table.filter(found.is_valid()), positions, rows.ids.take(positions), bad)
+    table, ids = table.filter(found.is_valid()), rows.ids.take(positions)
+    return Linked(source, table, positions, ids, bad, copied[positions])
 
 
 def rows_at(rows: Rows, positions: np.ndarray) -> pa.Table:
@@ -84,7 +89,7 @@ def _by_key(
     columns: Sequence[str],
     optional: Sequence[str],
     coder_column: str | None,
-) -> tuple[pa.Table, pa.ChunkedArray, BadRows]:
+) -> tuple[pa.Table, pa.ChunkedArray, BadRows, np.ndarray]:
     """Join by id or, where neither table has ids, by the sent cells."""
     keys, by_content = key_columns(rows.settings, source, id_column)
     known = pa.chunked_array(_key(b, keys) for b in rows.batches()) if by_content else rows.ids
@@ -103,14 +108,16 @@ def _by_key(
     for line, key in zip(*(c.filter(lost).to_pylist() for c in (table[LINE], given)), strict=True):
         cause = f'"{key[:80]}" is not in {rows.source.path}{dropped}' if key.strip() else "is empty"
         bad.add(line, f"{keys[0]} {cause}. Correct the cell, or remove the row.")
-    if by_content and not bad.count:
-        coders = [name for name in table.column_names if name == coder_column]
-        found = _over_copies(rows, known, found, _key(table, coders) if coders else None)
-    return table, found, bad
+    if not by_content or bad.count:
+        return table, found, bad, np.zeros(len(rows.ids), bool)
+    first_copies = pc.index_in(known, known).to_numpy()
+    coders = [name for name in table.column_names if name == coder_column]
+    found = _over_copies(rows, first_copies, found, _key(table, coders) if coders else None)
+    return table, found, bad, np.bincount(first_copies)[first_copies] > 1
 
 
 def _over_copies(
-    rows: Rows, texts: pa.ChunkedArray, firsts: pa.ChunkedArray, coders: pa.ChunkedArray | None
+    rows: Rows, first_copies: np.ndarray, firsts: pa.ChunkedArray, coders: pa.ChunkedArray | None
 ) -> pa.ChunkedArray:
     """A text that was drawn n times stands for n of its copies: the first, and others by lot."""
     lines, positions = defaultdict(list), firsts.to_numpy().copy()
@@ -119,7 +126,6 @@ def _over_copies(
         lines[key].append(line)
     repeated = {key: own for key, own in lines.items() if len(own) > 1}
     copies = defaultdict(list)
-    first_copies = pc.index_in(texts, texts).to_numpy() if repeated else np.zeros(0, int)
     for at in np.flatnonzero(np.isin(first_copies, [first for first, _ in repeated])).tolist():
         copies[first_copies[at]].append(at)
     for (first, _), own in repeated.items():

@@ -25,6 +25,8 @@ class AnswerField:
     level: Level
     labels: tuple[Any, ...] = ()
     optional: bool = False
+    counts_null: bool = False
+    """Null is its last category, as it is for a gold field once a label says so."""
 
     @property
     def column(self) -> str:
@@ -37,13 +39,13 @@ class AnswerField:
         return {"ordinal": "nominal", "integer": "number"}.get(self.level, self.level)
 
     @property
-    def can_count_null(self) -> bool:
-        return self.optional and self.family in ("nominal", "boolean")
+    def spells_null(self) -> bool:
+        """Whether the cell `null` means null, and not a label of that name."""
+        return self.optional and NULL not in (fold(str(label)) for label in self.labels)
 
     @property
-    def counts_null(self) -> bool:
-        """Whether null is one more category, as it is once a gold label says so."""
-        return self.can_count_null and NULL in self.labels
+    def can_count_null(self) -> bool:
+        return self.spells_null and self.family in ("nominal", "boolean")
 
     def extended(self, labels: Iterable[Any]) -> "AnswerField":
         """The field with those of `labels` added that it lacks, letter case aside."""
@@ -112,18 +114,23 @@ def _follow(reference: str, root: Schema) -> Any:
     return node
 
 
-def branches(node: Any, root: Schema, followed: tuple[str, ...] = ()) -> list[Schema]:
-    """The plain schemas that a value may follow: references and unions opened, null left out."""
+def branches(node: Any, root: Schema) -> list[Schema]:
+    """The plain schemas that a value may follow, null left out."""
+    return [branch for branch in _opened(node, root) if branch.get("type") != "null"]
+
+
+def _opened(node: Any, root: Schema, followed: tuple[str, ...] = ()) -> list[Schema]:
+    """A schema without its references and unions."""
     if not isinstance(node, dict):
         return [{}]
     if reference := node.get("$ref"):
         if reference in followed:
             return []
-        return branches(_follow(reference, root), root, (*followed, reference))
+        return _opened(_follow(reference, root), root, (*followed, reference))
     options = node.get("anyOf") or node.get("oneOf") or node.get("allOf")
     if options and not node.keys() & {"type", "enum", "properties"}:
-        return [branch for option in options for branch in branches(option, root, followed)]
-    return [] if node.get("type") == "null" else [node]
+        return [branch for option in options for branch in _opened(option, root, followed)]
+    return [node]
 
 
 def choices(node: Any, root: Schema) -> list[Any]:
@@ -157,17 +164,16 @@ def answer_fields(schema: Schema, codebook: Codebook | None = None) -> list[Answ
         return [AnswerField(name, v.type, tuple(v.labels), v.optional) for name, v in asked]
     required = schema.get("required", ())
     return [
-        replace(_field(name, node, schema), optional=name not in required or _allows_null(node))
+        replace(
+            _field(name, node, schema), optional=name not in required or _allows_null(node, schema)
+        )
         for name, node in schema["properties"].items()
     ]
 
 
-def _allows_null(node: Any) -> bool:
-    return isinstance(node, dict) and (
-        NULL in node.get("type", ())
-        or None in node.get("enum", ())
-        or any(map(_allows_null, node.get("anyOf") or node.get("oneOf") or ()))
-    )
+def _allows_null(node: Any, root: Schema) -> bool:
+    plain = _opened(node, root)
+    return any(NULL in one.get("type", ()) or None in one.get("enum", ()) for one in plain)
 
 
 def _field(name: str, node: Any, root: Schema) -> AnswerField:

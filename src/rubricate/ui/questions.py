@@ -30,8 +30,7 @@ class Question:
         described = {category.label: category for category in self.variable.categories}
         spelled = self.variable.labels or map(spelling, labels)
         choices = [described.get(label) or Category(label=label) for label in spelled]
-        adds_null = self.field.can_count_null and not self.field.counts_null
-        return choices + [Category(label=NULL, definition=NULL_MEANS)] * adds_null
+        return choices + [Category(label=NULL, definition=NULL_MEANS)] * self.field.can_count_null
 
     def cell(self, answer: Answer) -> str | None:
         """Refuses what the gold set would."""

@@ -176,8 +176,8 @@ class Textless:
 
     def _cells(self, coded: Coded, name: str) -> pa.ChunkedArray:
         labels = coded.labels(name)
-        is_optional = self.fields[name].optional
-        return spell_nulls(labels, coded.answered(name)) if is_optional else as_text(labels)
+        spells_null = self.fields[name].spells_null
+        return spell_nulls(labels, coded.answered(name)) if spells_null else as_text(labels)
 
     def copy_samples(self, store: Path) -> None:
         """Estimates from a drawn sample need its frame, which is ids and probabilities alone."""

@@ -3,6 +3,7 @@
 import gc
 import logging
 import sys
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NoReturn
@@ -26,10 +27,33 @@ CHATTER = (
 )
 ROUTINE_EVENTS = ("workflow_started", "run_info", "resources_info")
 
+Act = Callable[[], None]
+
 
 def refuse(*problems: str) -> NoReturn:
     say(*problems, "No requests were sent.")
     sys.exit(1)
+
+
+def _hook(workflow: Any, name: str, before: Act = lambda: None, after: Act = lambda: None) -> None:
+    """Snakemake keeps one hook of each name: the last that is declared, and none of a module."""
+
+    def around(own: Callable[[str], None]) -> None:
+        def hook(log: str) -> None:
+            before()
+            own(log)
+            after()
+
+        setattr(workflow, f"_{name}", hook)
+
+    def declare(own: Callable[[str], None]) -> None:
+        snakemakes_way(own)
+        if getattr(workflow, f"_{name}") is own:
+            around(own)
+
+    snakemakes_way = getattr(workflow, name)
+    setattr(workflow, name, declare)
+    around(getattr(workflow, f"_{name}"))
 
 
 class Command:
@@ -43,10 +67,9 @@ class Command:
         leash.cut()
         spare_snakemake_pandas()
         gc.freeze()  # What has been imported stays, so no collection need visit it.
-        if not workflow.modifier.is_main_snakefile():
-            # Snakemake drops the hooks of a module, which is how the catalog deploys a workflow.
-            workflow._onstart = lambda log: self.start()
-            workflow._onsuccess = workflow._onerror = lambda log: self.end()
+        _hook(workflow, "onstart", before=self.start)
+        _hook(workflow, "onsuccess", after=self.end)
+        _hook(workflow, "onerror", after=self.end)
         # On a full disk, each line of Snakemake's log would print a traceback.
         logging.raiseExceptions = False
         settings = workflow.output_settings
