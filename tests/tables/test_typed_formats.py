@@ -101,8 +101,9 @@ def test_workbook_with_a_cover_sheet_a_title_and_mixed_cells(tmp_path, rows, ref
     assert "Notes, Data" in refusal(Source(source.path, sheet="Sheet1"))
 
 
-def test_qualtrics_workbook(tmp_path, rows):
-    cells = [["ResponseId", "Q1"], ["Response ID", "Why?"], ["R_1", "Because"]]
+@pytest.mark.parametrize(("name", "wording"), [("ResponseId", "Response ID"), ("V1", "ResponseID")])
+def test_qualtrics_workbook(tmp_path, rows, name, wording):
+    cells = [[name, "Q1"], [wording, "Why?"], ["R_1", "Because"]]
     assert rows(workbook(tmp_path / "t.xlsx", Data=cells), ["Q1"]) == [("Because",)]
 
 
@@ -168,5 +169,7 @@ def test_folder(saved, tmp_path, rows, refusal):
         ("b.v2", "b.v2.txt", "two\nlines"),
         ("c", "c.md", None),
     ]
+    saved(b"PK\x03\x04\xff", "e.DOCX")
+    assert "e.DOCX: this is not plain text" in refusal(Source(tmp_path), ["text"])
     saved(b"caf\xe9", "d.txt")
     assert "d.txt, line 1" in refusal(Source(tmp_path))

@@ -87,7 +87,8 @@ def test_the_preview_is_what_an_approved_run_sends(app, study, running):
     assert "sum of dollars" in app.refusal("/run/approve", asked | {"max_usd": "nan"})
     terms = app.ask("/run/approve", asked)
     assert "awaiting approval" in app.ask("/run/status")["html"]
-    assert re.search(r"≈ (\$[\d.]+)", shown)[1] in terms["terms"][0]
+    assert re.search(r"≈ (\$[\d.]+)", shown)[1] in "".join(terms["terms"])
+    assert "gpt-6-luna" in terms["terms"][0]
     app.ask("/run/approve", asked | terms)
     assert "ready to ask" in app.ask("/run/status")["html"]
 

@@ -157,3 +157,12 @@ def test_ending_snakemake_alone_ends_its_calls_and_loses_none(tmp_path, server, 
     output = study.snakemake()
     assert all(part in output for part in ("own onstart", "own onsuccess", "400 ok"))
     assert len(server.bill) == 400
+
+
+def test_a_run_under_nohup_outlives_its_terminal(tmp_path, server):
+    server.latency = 0.05
+    study = Study(tmp_path, texts(100), providers={"own": provider(server, max_concurrency=4)})
+    process = study.start(preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN))
+    wait_until(lambda: len(server.bill) >= 8)
+    os.killpg(process.pid, signal.SIGHUP)
+    assert "100 ok" in finish(process).output

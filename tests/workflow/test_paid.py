@@ -186,3 +186,19 @@ def test_an_unknown_price_blocks_and_a_bad_option_costs_no_batch(tmp_path, serve
     study.rubricate("approve", "--yes")
     assert "temperature" in study.snakemake(status=3)
     assert not server.batches and not server.bill
+
+
+@pytest.mark.parametrize("act", [["cancel", "full"], ["approve", "--yes", "--max-usd", "0.000001"]])
+def test_a_live_run_obeys_a_withdrawn_or_lowered_approval_at_once(tmp_path, server, act):
+    providers = {"full": provider(server, "openai", max_concurrency=2)}
+    study = Study(tmp_path, texts(200), providers=providers, runs={"full": {"execution": "sync"}})
+    study.rubricate("approve", "--yes")
+    gates = [server.block("live", when="after", skip=skip) for skip in (4, 5)]
+    process = study.start()
+    for gate in gates:
+        gate.wait()
+    study.rubricate(*act)
+    for gate in gates:
+        gate.release()
+    assert "194 of 200 answers are pending" in finish(process, status=3).output
+    assert len(server.bill) == 6

@@ -24,6 +24,15 @@ def approval_path(store: Store, run: str) -> Path:
     return store.private_path(f"approvals/{digest(run.encode())}.json")
 
 
+def edition(path: Path) -> tuple[int, ...]:
+    """Changes when the approval is given again or withdrawn, and is quick to look at."""
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return ()
+    return status.st_ino, status.st_mtime_ns, status.st_size
+
+
 def _terms(plan: Plan) -> str:
     outline = plan.outline
     return f"{outline.fingerprint} {outline.draw} {outline.execution} {outline.max_output_tokens}"

@@ -189,7 +189,8 @@ class Asker:
             else:
                 self._submit(allowed, purse)
         except OutOfMoney:
-            if purse and not self.queued():
+            # An approval that has changed is read again at the next step.
+            if purse and not (self.queued() or purse.is_outdated()):
                 raise Stopped(purse.why_empty(self.approve_command)) from None
         except Fault as fault:
             raise stop_for(fault) from None
@@ -206,9 +207,10 @@ class Asker:
             raise Stopped(unknown_price(self.run))
         if self.prices.free:
             return None, to_ask
+        edition = approvals.edition(approvals.approval_path(self.store, self.run.name))
         approval, covered = approvals.standing(self.store, self.plan)
         budget = self.study.config.budget.cap
-        purse = Purse(self.store, self.run.name, approval, budget) if approval else None
+        purse = Purse(self.store, self.run.name, approval, edition, budget) if approval else None
         return purse, to_ask & covered
 
     def _send_live(self, allowed: np.ndarray, purse: Purse | None, probe: bool = False) -> None:

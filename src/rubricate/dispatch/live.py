@@ -24,6 +24,7 @@ from rubricate.protocol.replies import Failure
 from rubricate.protocol.request import Request
 from rubricate.providers.base import Caller, Fault, Reply, Wire
 from rubricate.providers.prices import Prices
+from rubricate.signals import endings
 from rubricate.store.answers import Entry
 
 CAUTIOUS_CALLS = 8
@@ -92,7 +93,7 @@ class Live:
     async def _supervise(self, caller: Caller, progress: Progress) -> None:
         feeder = asyncio.create_task(self._feed(caller))
         if sys.platform != "win32" and threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            for number in endings():
                 # uvloop leaves its handler behind, which would swallow a later Ctrl-C.
                 self._signals.callback(signal.signal, number, signal.getsignal(number))
                 self.loop.add_signal_handler(number, self._interrupt)

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from rubricate.dispatch.approvals import Approval, approval_path
+from rubricate.dispatch.approvals import Approval, approval_path, edition
 from rubricate.errors import dollars
 from rubricate.store.money import Accounts, Charge
 from rubricate.store.store import Store
@@ -24,12 +24,24 @@ def charge(
 
 
 class Purse:
-    def __init__(self, store: Store, run: str, approval: Approval, budget: float | None) -> None:
+    def __init__(
+        self,
+        store: Store,
+        run: str,
+        approval: Approval,
+        read: tuple[int, ...],
+        budget: float | None,
+    ) -> None:
+        """`read` is the approval's edition just before it was read."""
         self.store = store
         self.run = run
         self.approval = approval
         self.budget = math.inf if budget is None else budget
         self._accounts = Accounts(store)
+        self._path, self._read = approval_path(store, run), read
+
+    def is_outdated(self) -> bool:
+        return edition(self._path) != self._read
 
     @contextmanager
     def room(self) -> Iterator[float]:
@@ -41,13 +53,11 @@ class Purse:
         """Of the approval, and of the budget."""
         charges = self._accounts.charges()
         own = sum(item.usd for item in charges if item.approval == self.approval.id)
-        allowed = self.approval.usd if approval_path(self.store, self.run).exists() else 0
+        allowed = 0 if self.is_outdated() else self.approval.usd
         return allowed - own, self.budget - sum(item.usd for item in charges)
 
     def why_empty(self, approve: str) -> str:
         approved, budgeted = self._left()
-        if not approval_path(self.store, self.run).exists():
-            return f"its approval was withdrawn. To go on: {approve}"
         if budgeted <= approved:
             return (
                 f"the next request could take the study over its budget of {dollars(self.budget)} "
@@ -71,6 +81,8 @@ class Tab:
 
     def take(self, worst: float) -> bool:
         """Whether a call that may cost this much can start."""
+        if self.purse.is_outdated():
+            return False
         short = self.spent + self._in_flight + worst - self._reserved
         if short > ROUNDING:
             with self.purse.room() as room:

@@ -55,6 +55,11 @@ class Corpus:
         return column_name(TEXT, column) in self.table.column_names
 
     def text(self, column: str) -> pa.ChunkedArray:
+        if not self.has(column):
+            raise StudyError(
+                f'The column "{column}" was not read for the estimates, as happens after --touch. '
+                "Run snakemake with --forcerun covariates."
+            )
         return self.table[column_name(TEXT, column)]
 
     def labels(self, column: str) -> Labels:

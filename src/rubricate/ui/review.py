@@ -87,4 +87,6 @@ def approve(
             offer.approve(max_usd)
         elif seen is not None:
             raise StudyError("The study has changed since you read these terms. Read them again.")
-        return {"terms": offer.terms(max_usd), "mark": mark}
+        # The page's review may be older than an edit of the config.
+        bought = [line.strip() for item in offer.paid for line in item.lines()]
+        return {"terms": [*bought, *offer.terms(max_usd)], "mark": mark}

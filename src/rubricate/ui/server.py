@@ -3,7 +3,6 @@
 import asyncio
 import html
 import os
-import signal
 import socket
 import sys
 import threading
@@ -16,6 +15,7 @@ from pathlib import Path
 from aiohttp import web
 
 from rubricate.errors import StudyError
+from rubricate.signals import endings
 from rubricate.store.store import Store
 from rubricate.ui import access, queues, views
 from rubricate.ui.access import TOKENS, Tokens
@@ -57,7 +57,7 @@ def serve(configfile: Path | None, port: int, browser: bool) -> None:
 async def _listen(workspace: Workspace, listener: socket.socket, browser: bool) -> None:
     loop, ended = asyncio.get_running_loop(), asyncio.Event()
     loop.set_default_executor(ThreadPoolExecutor(THREADS))
-    for ending in (signal.SIGINT, signal.SIGTERM):
+    for ending in endings():
         loop.add_signal_handler(ending, ended.set)
     app = make_app(workspace)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)

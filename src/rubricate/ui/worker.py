@@ -11,6 +11,7 @@ from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
 from rubricate.errors import StudyError
+from rubricate.signals import endings
 
 Value = TypeVar("Value")
 
@@ -41,7 +42,8 @@ class Worker:
 
 
 def _serve(line: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    for ending in endings():
+        signal.signal(ending, signal.SIG_IGN)  # The app's own end is awaited.
     # An orderly exit removes the drafts of plans, which can be large.
     signal.signal(signal.SIGTERM, _leave)
     threading.Thread(target=_end_with_app, daemon=True).start()

@@ -1,12 +1,13 @@
 """Cancelling a run, and granting its failed rows new attempts."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 
 import numpy as np
 
 from rubricate.dispatch import approvals
 from rubricate.dispatch.asker import Asker
-from rubricate.errors import StudyError
+from rubricate.errors import StudyError, say
 from rubricate.providers.base import Fault
 from rubricate.steps.acts.offer import EVERY_SEGMENT
 from rubricate.steps.check import current_plans
@@ -14,6 +15,8 @@ from rubricate.store.answers import Entry, topic
 from rubricate.store.reliance import accept_loss
 from rubricate.store.store import Store
 from rubricate.study.model import Run, Study
+
+WAITING = "The approval is withdrawn. Waiting for the job that is at work with this provider."
 
 
 def _askers(study: Study, runs: list[Run]) -> Iterator[Asker]:
@@ -33,9 +36,11 @@ def cancel(study: Study, runs: list[Run], segments: range = EVERY_SEGMENT) -> It
             numbers = range(len(plan.outline.segments))[segments.start : segments.stop]
             kept = covered & ~plan.in_segments(numbers)
             approvals.give(asker.store, plan, kept, approval.id, approval.usd)
+        # A job that makes live calls holds the turn to its end, and has no batch in the making.
+        waits = asker.run.execution == "batch" or any(one.is_open for one in asker.followed())
         try:
-            with asker.turn():
-                cancelled = asker.cancel(segments)
+            with asker.turn(lambda: say(WAITING)) if waits else nullcontext():
+                cancelled = asker.cancel(segments) if waits else []
         except Fault as fault:
             raise StudyError(
                 f"{name}: the approval is withdrawn, but a batch could not be cancelled: "

@@ -125,6 +125,8 @@ class Command:
             lines = [line for message in left if message.kind == kind for line in message.lines]
             if lines:
                 say("", *dict.fromkeys(lines))
+        if "unfinished" in kinds and self.study.config_flag:
+            say(f"Each command for this study needs{self.study.config_flag}")
         for kind, status in messages.EXIT_STATUS.items():
             if kind in kinds:
                 sys.exit(status)

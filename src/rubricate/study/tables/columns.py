@@ -92,4 +92,5 @@ def last_header_row(rows: Rows, header: int) -> int:
             return at
     below = rows[header + 1] if header + 1 < len(rows) else []
     pairs = set(zip(map(folded, rows[header]), map(folded, below), strict=False))
-    return header + bool(pairs & {("responseid", "response id"), ("startdate", "start date")})
+    signs = {("responseid", "response id"), ("startdate", "start date"), ("v1", "responseid")}
+    return header + bool(pairs & signs)

@@ -14,6 +14,7 @@ from rubricate.study.text import decode, reading
 
 NAMES = ["id", "file", "text"]
 SYSTEM_FILES = {"thumbs.db", "desktop.ini", "icon\r"}
+DOCUMENTS = (".doc", ".docx", ".odt", ".pages", ".pdf", ".xls", ".xlsx")
 
 
 def header(source: Source) -> list[str]:
@@ -61,6 +62,8 @@ def file_names(folder: Path) -> list[str]:
 
 def text_of(source: Source, name: str) -> str:
     path = source.path / os.fsdecode(name.encode())
+    if path.suffix.lower() in DOCUMENTS:
+        raise StudyError(f"{path}: this is not plain text. Save it as .txt, or move it elsewhere.")
     with reading(path):
         if path.stat().st_size > limits.CELL_BYTES:
             raise StudyError(f"{path}: {limits.LONG_CELL}")
