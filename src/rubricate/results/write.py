@@ -1,7 +1,6 @@
 """Result tables as CSV and Parquet: whole or not at all, and the same bytes every time."""
 
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
@@ -17,8 +16,8 @@ from rubricate.results.conventions import FORMULA
 from rubricate.study.tables.values import as_text, to_array
 
 NUMBER = r"^ *[+-](\d+([.,]\d*)?|\.\d+)([eE][+-]?\d+)?$"
-CSV_BATCH_BYTES = 4_000_000
-ROW_GROUP_BYTES = 16_000_000
+CSV_BATCH_BYTES = 1_000_000
+ROW_GROUP_BYTES = 8_000_000
 
 
 def write_csv(table: pa.Table, path: Path, more: Iterable[pa.Table] = ()) -> None:
@@ -72,11 +71,9 @@ class TableWriter:
         table = pa.Table.from_batches(self.waiting, self.schema).combine_chunks()
         self.waiting, self.waiting_bytes = [], 0
         if len(table):
-            with ThreadPoolExecutor(1) as beside:
-                parquet = beside.submit(self.parquet.write_table, table)
-                for batch in table.to_batches():
-                    self.csv.writelines(csv_rows(batch))
-                parquet.result()
+            self.parquet.write_table(table)
+        for batch in table.to_batches():
+            self.csv.writelines(csv_rows(batch))
 
 
 def csv_header(schema: pa.Schema) -> bytes:
