@@ -70,3 +70,21 @@ def test_a_vendors_minute_long_bucket_far_away():
     took, rejected = simulate(TokenBucket(8, 480), 480 + 8 * 120, latency=2, trip=0.1)
     assert took < 120 / 0.95 + 4
     assert rejected < 0.05 * (1440 + rejected)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_bucket_that_the_search_misjudged_costs_few_rejections(seed):
+    bucket, spare = TokenBucket(100), [12]
+
+    def rule(time, _):
+        """A little extra room after the first rejection makes the bucket pass for a window."""
+        if refusals and time > refusals[0] + 0.5 and spare[0]:
+            spare[0] -= 1
+            return 0
+        if wait := bucket.refuses(time):
+            refusals.append(time)
+        return wait
+
+    refusals = []
+    _, rejected = simulate(Script(rule), 2000, latency=2, seed=seed)
+    assert rejected < 0.05 * (2000 + rejected)

@@ -27,6 +27,7 @@ QUIET_SECONDS, QUIET_CALLS = 2.0, 60
 # Rejections by chance hold the pace below this, since each one starts a search or brakes.
 NOISY_PACE, HEAVIEST_NOISE = 40, 0.45
 DENSE_REJECTIONS, DENSE_CALLS = 12, 16  # so many among so few are no accident
+CROWDED_CALLS = 48
 # Retry-After counts whole seconds, so this stands for any shorter wait too. From a server that
 # names no longer one, it holds for the rejected call alone once the search is over.
 SHORTEST_HINT = 1.0
@@ -94,8 +95,7 @@ class Limiter:
         self._trip = min(self._trip, max(now - sent_at, 0.001))
         shut_for = sent_at - self._forget(sent_at)
         self._refusals.append(self._sent)
-        dense = len(self._refusals) == DENSE_REJECTIONS
-        if self._phase == "noise" and dense and self._sent - self._refusals[0] < DENSE_CALLS:
+        if self._phase == "noise" and self._calls_among_refusals() < DENSE_CALLS:
             self._phase = "first"
         searching = self._phase in ("first", "second")
         pause = retry_after or 0
@@ -113,6 +113,10 @@ class Limiter:
             self._brake(now)
         self._last_hit, self._sent_at_last_hit = now + pause, self._sent
         self._next = max(self._next, now + pause)
+
+    def _calls_among_refusals(self) -> float:
+        enough = len(self._refusals) == DENSE_REJECTIONS
+        return self._sent - self._refusals[0] if enough else math.inf
 
     def _forget(self, sent_at: float) -> float:
         """Returns when the last call before this rejected one was sent that was not rejected."""
@@ -167,6 +171,13 @@ class Limiter:
         if calls >= QUIET_CALLS and seconds >= QUIET_SECONDS:
             # A saved-up allowance has let the pace overshoot, and its mean is nearer the limit.
             self._rate = min(self._rate, max(1.02 * calls / seconds, 0.8 * self._rate))
+        among = self._calls_among_refusals()
+        if DENSE_CALLS <= among < CROWDED_CALLS and self._rate > max(
+            NOISY_PACE, self._between_hits
+        ):
+            # The pace is far too high for the brake. The calls that got through show the limit.
+            self._rate = max(self._rate * (1 - DENSE_REJECTIONS / among), self._between_hits)
+            self._refusals.clear()
         rate, sent, rejected = self._mark
         slowed = self._rate < rate * self._suspicious_drop
         share = (self._rejected - rejected) / max(1, self._sent - sent)
