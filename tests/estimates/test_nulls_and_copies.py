@@ -216,6 +216,10 @@ def test_a_form_letter_counts_as_often_as_it_was_drawn(tmp_path):
         assert float(row["ci_lo"]) < own.count("yes") / len(own) < float(row["ci_hi"])
         assert float(row["ci_hi"]) - float(row["ci_lo"]) < 0.35
 
+    with (tmp_path / "config/gold.csv").open("a") as gold:
+        gold.write("A text that the input lacks,yes\n")
+    assert "Keep one" not in study.rubricate("check", status=1)
+
     for name, wave in {"gold.csv": drawn[:200], "later.csv": drawn[200:]}.items():
         study.write_rows([{"text": letters[n], "human": labels[n]} for n in wave], name)
     study.configure(gold=study.config["gold"] | {"path": ["gold.csv", "later.csv"]})

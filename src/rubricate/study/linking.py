@@ -108,7 +108,7 @@ def _by_key(
     for line, key in zip(*(c.filter(lost).to_pylist() for c in (table[LINE], given)), strict=True):
         cause = f'"{key[:80]}" is not in {rows.source.path}{dropped}' if key.strip() else "is empty"
         bad.add(line, f"{keys[0]} {cause}. Correct the cell, or remove the row.")
-    if not by_content or bad.count:
+    if not by_content:
         return table, found, bad, np.zeros(len(rows.ids), bool)
     first_copies = pc.index_in(known, known).to_numpy()
     coders = [name for name in table.column_names if name == coder_column]
@@ -120,7 +120,7 @@ def _over_copies(
     rows: Rows, first_copies: np.ndarray, firsts: pa.ChunkedArray, coders: pa.ChunkedArray | None
 ) -> pa.ChunkedArray:
     """A text that was drawn n times stands for n of its copies: the first, and others by lot."""
-    lines, positions = defaultdict(list), firsts.to_numpy().copy()
+    lines, positions = defaultdict(list), firsts.fill_null(-1).to_numpy().copy()
     names = map(fold, coders.to_pylist()) if coders else repeat("")
     for line, key in enumerate(zip(positions.tolist(), names, strict=False)):
         lines[key].append(line)
@@ -132,7 +132,7 @@ def _over_copies(
         lot = sorted(copies[first][1:], key=lambda at: sha256(str(rows.ids[at]).encode()).digest())
         others = sorted(lot[: len(own) - 1])
         positions[own[1 : len(others) + 1]] = others
-    return pa.chunked_array([positions])
+    return pa.chunked_array([pa.array(positions, mask=positions < 0)])
 
 
 def _key(table: pa.Table | pa.RecordBatch, columns: Sequence[str]) -> pa.ChunkedArray:
