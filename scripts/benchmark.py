@@ -2,7 +2,7 @@
 
     python scripts/benchmark.py [CASE ...] [--peer PYTHON] [--scale 0.1]
 
-PYTHON is an interpreter that has lm-deluge. All cases take about 25 minutes and 12 GB of disk.
+PYTHON is an interpreter that has lm-deluge. All cases take about 30 minutes and 12 GB of disk.
 """
 
 import argparse

@@ -77,7 +77,7 @@ def time_every_step(rows: int) -> None:
         command("init new --from s/config/rows.csv", scratch)
         command("approve --yes", study)
         one_by_one = [SNAKEMAKE[0], "--cores", "1"]
-        timed(f"{rows:,} rows: snakemake, one job at a time", one_by_one, study)
+        timed(f"{rows:,} rows: snakemake --cores 1", one_by_one, study)
         timed(f"{rows:,} rows: what is built on request", [*one_by_one, *ON_REQUEST], study)
         for rule, seconds in seconds_by_rule(study).items():
             print(f"    rule {rule:41}{seconds:7.2f} s wall")

@@ -105,7 +105,7 @@ def _failure(error: Exception, endpoint: Endpoint) -> Fault:
 def client_for(endpoint: Endpoint) -> wreq.Client:
     """It never sends a request again that may have arrived."""
     return wreq.Client(
-        runtime=wreq.Runtime(workers=1, work_steal=False),
+        runtime=wreq.Runtime(workers=1),
         user_agent="rubricate",
         headers=endpoint.headers | {"Content-Type": "application/json", "Accept": "*/*"},
         http1_only=True,
