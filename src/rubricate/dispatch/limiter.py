@@ -172,9 +172,8 @@ class Limiter:
             # A saved-up allowance has let the pace overshoot, and its mean is nearer the limit.
             self._rate = min(self._rate, max(1.02 * calls / seconds, 0.8 * self._rate))
         among = self._calls_among_refusals()
-        if DENSE_CALLS <= among < CROWDED_CALLS and self._rate > max(
-            NOISY_PACE, self._between_hits
-        ):
+        crowded = DENSE_CALLS <= among < CROWDED_CALLS
+        if crowded and self._rate > max(NOISY_PACE, self._between_hits):
             # The pace is far too high for the brake. The calls that got through show the limit.
             self._rate = max(self._rate * (1 - DENSE_REJECTIONS / among), self._between_hits)
             self._refusals.clear()

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from rubricate.results.coded import Coded
-from rubricate.results.codes import NUMERIC, OPEN, categories, encode, encode_all
+from rubricate.results.codes import NUMERIC, OPEN, encode, encode_all
 from rubricate.stats import scores
 from rubricate.stats.agreement import Metric
 from rubricate.stats.annotators import alternative_annotator_test
 from rubricate.stats.intervals import Estimate, proportion
 from rubricate.study.codebook import fold
 from rubricate.study.gold import UNSETTLED, Gold
+from rubricate.study.labels import categories
 from rubricate.study.schema import NULL, AnswerField
 
 Row = dict[str, Any]

@@ -9,11 +9,10 @@ import pyarrow.compute as pc
 
 from rubricate.errors import StudyError
 from rubricate.files import replacing
-from rubricate.results.codes import categories
 from rubricate.results.export import CREATED, FORMATS, check_fit
 from rubricate.results.write import write_csv
 from rubricate.study.codebook import Codebook
-from rubricate.study.labels import NULL_MEANS, spelling, with_null
+from rubricate.study.labels import NULL_MEANS, categories, spelling, with_null
 from rubricate.study.schema import NULL, AnswerField
 
 SUFFIXES = (".xlsx", ".csv")
@@ -77,9 +76,8 @@ class Sheet:
             described = {c.label: c.render() for c in variable.categories} if variable else {}
             first = len(lines) + 1
             described.setdefault(NULL, NULL_MEANS)
-            for label in map(
-                spelling, categories(with_null(field) if field.can_count_null else field)
-            ):
+            offered = with_null(field) if field.can_count_null else field
+            for label in map(spelling, categories(offered)):
                 definition = described.get(label, "").removeprefix(f"- {label}").lstrip(":\n ")
                 lines.append((field.name, label, definition))
             ranges[field.name] = f"='{guide.name}'!$B${first}:$B${len(lines)}"

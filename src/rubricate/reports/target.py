@@ -9,12 +9,12 @@ import pyarrow.compute as pc
 
 from rubricate.errors import MOST_LISTED, StudyError, listed
 from rubricate.reports.design import DRAW, Design, given_counts
-from rubricate.results.codes import NUMERIC, categories, encode
+from rubricate.results.codes import NUMERIC, encode
 from rubricate.results.corpus import Corpus
 from rubricate.stats.sampling import adds_up, gold_weights
 from rubricate.study.expression import Labels, Values, is_missing
 from rubricate.study.gold import Gold
-from rubricate.study.labels import with_null
+from rubricate.study.labels import categories, with_null
 from rubricate.study.model import Estimand, Study
 from rubricate.study.schema import AnswerField
 from rubricate.study.tables.values import Column

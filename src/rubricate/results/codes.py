@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rubricate.study.codebook import fold
-from rubricate.study.labels import label_matcher, spelling
+from rubricate.study.labels import categories, label_matcher, spelling
 from rubricate.study.schema import AnswerField
 from rubricate.study.tables import as_text
 from rubricate.study.tables.numbers import whole_array
@@ -16,10 +16,6 @@ from rubricate.study.tables.values import Column
 
 NUMERIC = ("integer", "number")
 OPEN = ("text", "nested")
-
-
-def categories(field: AnswerField) -> tuple[Any, ...]:
-    return (False, True) if field.level == "boolean" else field.labels
 
 
 def encode(field: AnswerField, column: Column) -> np.ndarray:

@@ -7,7 +7,6 @@ import numpy as np
 from rubricate.errors import MOST_LISTED, Problems, StudyError, listed
 from rubricate.reports.design import design_of, refuse_undeclared
 from rubricate.reports.target import Evidence, gold_fields, values_of
-from rubricate.results.codes import categories
 from rubricate.results.corpus import Corpus, read_corpus
 from rubricate.results.imported import positions_of
 from rubricate.steps.job import Job
@@ -18,6 +17,7 @@ from rubricate.study import tables
 from rubricate.study.expression import Labels, Values, is_missing
 from rubricate.study.formula import Formula, Matrix
 from rubricate.study.gold import Gold
+from rubricate.study.labels import categories
 from rubricate.study.model import Estimand, Study
 from rubricate.study.rows import Rows, read_rows
 from rubricate.study.schema import AnswerField

@@ -51,6 +51,8 @@ def target_of(
 ) -> Target:
     selected = evidence.corpus.positions(_read(run.folder).ids)
     target = evidence.target(estimand, variables, selected)
+    if not any(field.optional for field in _read(run.folder).fields.values()):
+        return target
     try:
         left_out, notes = rows_without_value(target, _answers(target, run))
     except StudyError as error:

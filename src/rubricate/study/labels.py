@@ -60,10 +60,13 @@ def label_matcher(answer: AnswerField) -> Callable[[str], Any]:
     return matcher({spelling(label): label for label in answer.labels})
 
 
+def categories(field: AnswerField) -> tuple[Any, ...]:
+    return (False, True) if field.level == "boolean" else field.labels
+
+
 def with_null(answer: AnswerField) -> AnswerField:
     """The field with null as its last category, which leaves it without an order."""
-    labels = (False, True) if answer.level == "boolean" else answer.labels
-    spelled = dict.fromkeys([*map(spelling, labels), NULL])
+    spelled = dict.fromkeys([*map(spelling, categories(answer)), NULL])
     return AnswerField(answer.name, "nominal", tuple(spelled), counts_null=True)
 
 

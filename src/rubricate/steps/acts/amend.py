@@ -1,7 +1,6 @@
 """Cancelling a run, and granting its failed rows new attempts."""
 
 from collections.abc import Iterator
-from contextlib import nullcontext
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from rubricate.providers.base import Fault
 from rubricate.steps.acts.offer import EVERY_SEGMENT
 from rubricate.steps.check import current_plans
 from rubricate.store.answers import Entry, topic
+from rubricate.store.batches import Submission
 from rubricate.store.reliance import accept_loss
 from rubricate.store.store import Store
 from rubricate.study.model import Run, Study
@@ -36,11 +36,8 @@ def cancel(study: Study, runs: list[Run], segments: range = EVERY_SEGMENT) -> It
             numbers = range(len(plan.outline.segments))[segments.start : segments.stop]
             kept = covered & ~plan.in_segments(numbers)
             approvals.give(asker.store, plan, kept, approval.id, approval.usd)
-        # A job that makes live calls holds the turn to its end, and has no batch in the making.
-        waits = asker.run.execution == "batch" or any(one.is_open for one in asker.followed())
         try:
-            with asker.turn(lambda: say(WAITING)) if waits else nullcontext():
-                cancelled = asker.cancel(segments) if waits else []
+            cancelled = _cancel_batches(asker, segments)
         except Fault as fault:
             raise StudyError(
                 f"{name}: the approval is withdrawn, but a batch could not be cancelled: "
@@ -52,6 +49,14 @@ def cancel(study: Study, runs: list[Run], segments: range = EVERY_SEGMENT) -> It
             f"{name}: {len(cancelled)} batch(es) cancelled and the approval withdrawn. Finished "
             f"answers are kept. To buy the rest: {asker.approve_command}"
         )
+
+
+def _cancel_batches(asker: Asker, segments: range) -> list[Submission]:
+    # A job that makes live calls holds the turn to its end, and has no batch in the making.
+    if asker.run.execution == "sync" and not any(one.is_open for one in asker.followed()):
+        return []
+    with asker.turn(lambda: say(WAITING)):
+        return asker.cancel(segments)
 
 
 def retry(study: Study, runs: list[Run]) -> Iterator[str]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from rubricate.errors import StudyError, listed, suggest
 from rubricate.results.coded import MERGED, read_coded
-from rubricate.results.codes import categories, encode
+from rubricate.results.codes import encode
 from rubricate.results.corpus import blank_rows
 from rubricate.results.imported import positions_of
 from rubricate.stats.planning import share_widths, size_for_shares
@@ -19,7 +19,7 @@ from rubricate.store.store import Store
 from rubricate.study.estimands import corpus_runs, has_own_texts
 from rubricate.study.gold import Gold
 from rubricate.study.gold_tables import NoLabels
-from rubricate.study.labels import spelling
+from rubricate.study.labels import categories, spelling
 from rubricate.study.model import ImportedRun, Run, Study
 from rubricate.study.rows import read_rows
 from rubricate.study.schema import AnswerField
